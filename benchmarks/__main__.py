@@ -1,0 +1,12 @@
+"""Run every benchmark, or those named: `python -m benchmarks [NAME ...]`."""
+
+import importlib
+import sys
+
+NAMES = ["certificates", "recover", "dictionary", "scale"]
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or NAMES:
+        if name not in NAMES:
+            sys.exit(f"There is no benchmark {name!r}; choose from {', '.join(NAMES)}.")
+        importlib.import_module(f"benchmarks.{name}").main()

@@ -1,0 +1,61 @@
+"""Checks that public functions apply to their arguments before any work."""
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+MAX_ENTRIES = 2**31
+
+
+def real_array(value: ArrayLike, name: str) -> Floats:
+    """Return `value` as a finite, dense float64 array. It may share memory with `value`."""
+    given: Any = value
+    entries = math.prod(getattr(given, "shape", ()))
+    if entries > MAX_ENTRIES:
+        raise ValueError(f"{name} has {entries:,} entries; the limit is {MAX_ENTRIES:,}")
+    try:
+        array = np.asarray(given.toarray() if scipy.sparse.issparse(given) else given)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array: {error}") from None
+    if array.dtype.kind == "c":
+        raise ValueError(f"{name} is complex; only real values are supported")
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold numbers, not {array.dtype}")
+    if np.ma.is_masked(given):
+        raise ValueError(f"{name} has masked entries")
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} contains NaN or inf")
+    return array.astype(np.float64, copy=False)
+
+
+def matrix(value: ArrayLike, name: str) -> Floats:
+    """Return `value` as a non-empty two-dimensional float64 array."""
+    array = real_array(value, name)
+    if array.ndim != 2 or array.size == 0:
+        raise ValueError(f"{name} must be a non-empty matrix, but its shape is {array.shape}")
+    return array
+
+
+def vector(value: ArrayLike, name: str, length: int, one_per: str) -> Floats:
+    """Return `value`, which may be a row or a column, as a flat array of `length` entries."""
+    array = real_array(value, name)
+    if array.shape not in ((length,), (length, 1), (1, length)):
+        raise ValueError(
+            f"{name} must have {length} entries, one per {one_per}, but its shape is {array.shape}"
+        )
+    return array.ravel()
+
+
+def nonnegative(value: float, name: str) -> float:
+    """Return `value` as a finite float that is at least 0."""
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
+        raise ValueError(f"{name} must be a finite number that is at least 0, not {value!r}")
+    return float(value)

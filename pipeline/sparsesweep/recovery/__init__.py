@@ -1,0 +1,1 @@
+"""Sparse recovery of one instance: plain functions on arrays."""
