@@ -1,0 +1,1 @@
+"""A zarr store for sweeps: layout, commits, extension and opening. It knows no mathematics."""

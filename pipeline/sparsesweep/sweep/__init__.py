@@ -1,0 +1,1 @@
+"""Workflow file -> grid -> blocks -> Dask tasks. Nothing here names an experiment."""
