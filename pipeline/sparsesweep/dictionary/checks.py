@@ -1,0 +1,72 @@
+"""Argument checks that the dictionary functions share."""
+
+import math
+import numbers
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparsesweep.arrays import Floats, matrix
+
+from .simd import INDEX_BITS
+
+MAX_ATOMS = 2**INDEX_BITS  # the Gram matrix then takes 2 GB
+
+
+def positive(value: float, name: str) -> float:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
+        raise ValueError(f"{name} must be a finite number above 0, not {value!r}")
+    return float(value)
+
+
+def count(value: float, name: str, least: int = 1, most: float = math.inf) -> int:
+    number = float(value) if isinstance(value, numbers.Real) else math.nan
+    if not (number.is_integer() and least <= number <= most):
+        limits = f"from {least} to {most}" if most < math.inf else f"of at least {least}"
+        raise ValueError(f"{name} must be a whole number {limits}, not {value!r}")
+    return int(value)
+
+
+def one_of(value: str, name: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def dictionary_and_signals(D: ArrayLike, X: ArrayLike) -> tuple[Floats, Floats]:
+    """Return D as m×p and X as m×n; a flat X is one signal."""
+    D = matrix(D, "D")
+    X = matrix(np.reshape(X, (-1, 1)) if np.ndim(X) == 1 else X, "X")
+    count(D.shape[1], "the number of atoms in D", most=MAX_ATOMS)
+    if len(X) != len(D):
+        raise ValueError(
+            f"X has shape {X.shape} but D has shape {D.shape}: "
+            "signals and atoms are columns, so both need the same number of rows"
+        )
+    return D, X
+
+
+def same_shape(D: Floats, D0: Floats) -> None:
+    if D.shape != D0.shape:
+        raise ValueError(f"D has shape {D.shape} but D0 has shape {D0.shape}")
+
+
+def unit_atoms(D: ArrayLike, name: str) -> Floats:
+    """Return D, whose atoms have norm 1 to single precision, with norms of 1 to double."""
+    D = matrix(D, name)
+    norms = np.linalg.norm(D, axis=0)
+    worst = int(np.abs(norms - 1).argmax())
+    if abs(norms[worst] - 1) > 1e-5:
+        raise ValueError(
+            f"{name} must have unit columns, but column {worst} has norm {norms[worst]:.6g}; "
+            "see dictionary.normalise"
+        )
+    return normalise(D, name)
+
+
+def normalise(D: ArrayLike, name: str = "D") -> Floats:
+    """Return a copy of D with columns of norm 1. Those that have it to rounding keep every bit."""
+    D = matrix(D, name)
+    norms = np.linalg.norm(D, axis=0)
+    if not norms.all():
+        raise ValueError(f"column {norms.argmin()} of {name} is zero, so it cannot be an atom")
+    return D / np.where(np.abs(norms - 1) < 1e-15, 1.0, norms)

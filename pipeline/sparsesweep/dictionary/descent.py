@@ -1,0 +1,76 @@
+"""Riemannian L-BFGS on the oblique manifold."""
+
+from collections import deque
+from typing import Literal
+
+import numpy as np
+
+from sparsesweep.arrays import Floats
+
+from .objective import Objective, Point, inner, retract, tangent
+
+Stop = Literal["converged", "iteration limit", "no progress"]
+History = deque[tuple[Floats, Floats, float]]  # steps, changes of gradient, their inner products
+
+_MEMORY = 8
+_LONGEST_MOVE = 0.5  # of one atom in one step, so that descent does not leap to another basin
+
+
+def is_stationary(point: Point, tolerance: float) -> bool:
+    return point.gradient_norm <= tolerance * point.cost
+
+
+def descend(
+    objective: Objective, point: Point, tolerance: float, max_iterations: int
+) -> tuple[Point, Stop, int]:
+    """Descend until ‖grad F‖_F ≤ tolerance·F; return the point, why it stopped, and the steps."""
+    history: History = deque(maxlen=_MEMORY)
+    iterations = 0
+    while not is_stationary(point, tolerance):
+        if iterations == max_iterations:
+            return point, "iteration limit", iterations
+        after = _line_search(objective, point, _direction(point, history))
+        if after is None:
+            if not history:
+                return point, "no progress", iterations
+            history.clear()
+            continue
+        step = tangent(after.D, after.D - point.D)
+        change = after.gradient - tangent(after.D, point.gradient)
+        if (product := inner(step, change)) > 0:
+            history.append((step, change, product))
+        point, iterations = after, iterations + 1
+    return point, "converged", iterations
+
+
+def _direction(point: Point, history: History) -> Floats:
+    """The two-loop recursion, preconditioned by each atom's own curvature."""
+    scales = 1 / (point.curvature + 1e-6 * point.curvature.mean())
+    q, weights = -point.gradient, []
+    for step, change, product in reversed(history):
+        weights.append(inner(step, q) / product)
+        q -= weights[-1] * change
+    if history:
+        _, change, product = history[-1]
+        scales *= product / inner(change, change * scales)
+    q *= scales
+    for step, change, product in history:
+        q += (weights.pop() - inner(change, q) / product) * step
+    return tangent(point.D, q)
+
+
+def _line_search(objective: Objective, point: Point, direction: Floats) -> Point | None:
+    slope = inner(point.gradient, direction)
+    if not slope < 0:
+        return None
+    t = min(1.0, _LONGEST_MOVE / np.sqrt(np.einsum("ij,ij->j", direction, direction).max()))
+    for _ in range(20):
+        after = objective(retract(point.D + t * direction))
+        change = after.cost - point.cost
+        if abs(change) <= 1e-13 * point.cost:
+            # Rounding hides the change in cost, so integrate the slope instead.
+            change = t * (slope + inner(after.gradient, direction)) / 2
+        if change <= 1e-4 * t * slope:
+            return after
+        t *= min(0.5, max(0.1, -t * slope / (2 * (change - t * slope))))
+    return None
