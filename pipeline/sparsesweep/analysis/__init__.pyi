@@ -1,0 +1,15 @@
+from .figures import save_figures as save_figures
+from .figures.dictionary_landscape import plot_landscape as plot_landscape
+from .figures.dictionary_recovery import plot_dictionary_error as plot_dictionary_error
+from .figures.noisy_recovery import plot_certificate as plot_certificate
+from .figures.noisy_recovery import plot_solution as plot_solution
+from .figures.phase_transition import plot_phase_transition as plot_phase_transition
+from .figures.style import plot_curves as plot_curves
+from .figures.style import plot_heat_map as plot_heat_map
+from .figures.style import plot_probability as plot_probability
+from .figures.support_stability import figure3 as figure3
+from .figures.support_stability import figure4 as figure4
+from .figures.support_stability import plot_excess_curves as plot_excess_curves
+from .figures.support_stability import plot_loss_map as plot_loss_map
+from .figures.support_stability import stability_probabilities as stability_probabilities
+from .summary import summary_table as summary_table

@@ -1,0 +1,34 @@
+"""Figures of a sweep.
+
+The figures of experiment "some-name" come from `figures(results)` in the module some_name.py of
+this package, or from default.py if there is none.
+"""
+
+import importlib
+import os
+import pkgutil
+from pathlib import Path
+
+import matplotlib as mpl
+
+from sparsesweep.analysis.figures.style import STYLE
+from sparsesweep.analysis.outcomes import Results, as_dataset, built_in_name
+
+
+def save_figures(results: Results, folder: str | os.PathLike[str]) -> list[Path]:
+    """Write the experiment's figures into `folder`, each as PNG and PDF, and return their paths.
+
+    `results` is a store, its dataset, or a result of `success_probability`.
+    """
+    results, folder = as_dataset(results), Path(folder)
+    name = (built_in_name(results) or "").replace("-", "_")
+    known = {module.name for module in pkgutil.iter_modules(__path__)}
+    module = importlib.import_module(f"{__name__}.{name if name in known else 'default'}")
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = []
+    with mpl.rc_context(STYLE):
+        for stem, figure in module.figures(results):
+            for suffix in ("png", "pdf"):
+                paths.append(folder / f"{stem}.{suffix}")
+                figure.savefig(paths[-1])
+    return paths

@@ -1,0 +1,141 @@
+"""Figures 3 and 4 of Degraux et al.: P(x⁰ is identifiable and its support excess is ≤ s_e)."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+
+from sparsesweep.analysis.figures.style import (
+    axes_or_new,
+    each_figure,
+    panels,
+    plot_curves,
+    plot_heat_map,
+    plot_probability,
+    setting,
+    with_dims,
+)
+from sparsesweep.analysis.outcomes import evaluated
+from sparsesweep.analysis.probability import success_probability
+
+_K_LABEL = "sparsity $k$"
+
+
+def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
+    """Both figures, from results or from their probabilities alone."""
+    table = results if "probability" in results else stability_probabilities(results)
+    table = _by_inverse_alpha(table)
+    for stem, draw in (("figure3", figure3), ("figure4", figure4)):
+        yield from each_figure(stem, table, ["k", "inv_alpha", "max_excess"], draw)
+
+
+def stability_probabilities(results: xr.Dataset) -> xr.Dataset:
+    """The probabilities behind both figures: s_e in steps of about n/100, and s_e = ∞."""
+    largest = float(evaluated(results.support_excess.fillna(0).max()))
+    step = max(1, round(_columns(results) / 100), math.ceil(largest / 50))
+    levels = {*range(0, int(largest) + step, step), *_paper_levels(results)}
+    return success_probability(results, max_excess=[*sorted(levels), math.inf])
+
+
+def _columns(data: xr.Dataset) -> float:
+    """n, or a guess at it where the matrix came from a file."""
+    return float(data.n.max()) if "n" in data.coords else float(data.k.max()) / 0.6
+
+
+def _paper_levels(data: xr.Dataset) -> list[int]:
+    """The paper's s_e of 0, 50 and 150 at n = 1000, in proportion to n."""
+    n = _columns(data)
+    return [0, max(1, round(0.05 * n)), max(2, round(0.15 * n))]
+
+
+def _by_inverse_alpha(table: xr.Dataset) -> xr.Dataset:
+    """Give the table the dimensions k, inv_alpha and max_excess, however α and k were set."""
+    if "alpha" in table.dims or "inv_alpha" not in table.coords:
+        table = table.assign_coords(inv_alpha=1 / table.coords.get("alpha", 2.0))
+    if "alpha" in table.dims:
+        table = table.swap_dims(alpha="inv_alpha")
+    table = with_dims(table.drop_vars("alpha", errors="ignore"), ["k", "inv_alpha", "max_excess"])
+    return table.sortby(["inv_alpha", "max_excess"])
+
+
+def _alpha(inv_alpha: float) -> float:
+    return 1 / float(inv_alpha) if inv_alpha else math.inf
+
+
+def _nearest(values: xr.DataArray, wanted: list[float] | list[int]) -> list[int]:
+    """The positions of the values nearest to those wanted, or of all if there are few."""
+    if values.size <= len(wanted):
+        return list(range(values.size))
+    return sorted({int(np.abs(values.values - goal).argmin()) for goal in wanted})
+
+
+def _excess_scale(table: xr.Dataset) -> ScalarMappable:
+    finite = table.max_excess.values[np.isfinite(table.max_excess.values)]
+    return ScalarMappable(Normalize(0, finite.max(initial=1)), "viridis")
+
+
+def plot_excess_curves(probabilities: xr.Dataset, *, ax: Axes | None = None) -> Axes:
+    """One panel of Figure 3: probability against k for one α, with a curve for each s_e."""
+    ax, table = axes_or_new(ax), with_dims(probabilities, ["max_excess"])
+    scale = _excess_scale(table)
+    for level in table.max_excess.values:
+        look = {"color": scale.to_rgba(level), "lw": 1}
+        if level == math.inf:
+            look = {"color": "black", "ls": "--", "lw": 1.2, "label": "identifiable"}
+        curve = table.probability.sel(max_excess=level)
+        plot_curves(curve, "k", ax=ax, legend=False, marker="", **look)
+    ax.set(ylim=(-0.03, 1.03), xlabel=_K_LABEL, ylabel="probability")
+    return ax
+
+
+def figure3(probabilities: xr.Dataset) -> Figure:
+    """Figure 3: a panel of curves for each α, or for those nearest 1, 2 and ∞ if there are many."""
+    table = _by_inverse_alpha(probabilities)
+    if table.inv_alpha.size > 6:
+        table = table.isel(inv_alpha=_nearest(table.inv_alpha, [0, 0.5, 1]))
+    figure, axes = panels(table.inv_alpha.size, sharey=True)
+    for ax, inv_alpha in zip(axes, table.inv_alpha.values[::-1], strict=True):
+        panel = table.sel(inv_alpha=inv_alpha)
+        if table.k.size > 1:
+            plot_excess_curves(panel, ax=ax)
+        else:
+            plot_probability(panel, "max_excess", ax=ax)
+        ax.set_title(setting("alpha", _alpha(inv_alpha)))
+        if not ax.get_subplotspec().is_first_col():  # type: ignore[union-attr]
+            ax.set_ylabel("")
+    if table.k.size > 1:
+        figure.colorbar(_excess_scale(table), ax=axes, label="allowed support excess $s_e$")
+        if math.inf in table.max_excess:
+            figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower right")
+    return figure
+
+
+def plot_loss_map(probabilities: xr.Dataset, *, ax: Axes | None = None) -> Axes:
+    """One panel of Figure 4: probability over k and 1/α for one s_e, with α = 2 dotted."""
+    table = _by_inverse_alpha(probabilities)
+    ax = plot_heat_map(table.probability, "k", "inv_alpha", ax=ax, colorbar=False)
+    low, high = ax.get_ylim()
+    ax.axhline(0.5, color="#D55E00", ls=":", lw=1.4)
+    ax.set(xlabel=_K_LABEL, ylim=(max(low, 0), min(high, 1)))
+    return ax
+
+
+def figure4(probabilities: xr.Dataset) -> Figure:
+    """Figure 4: a map over k and 1/α for three s_e, or curves if k or α is fixed."""
+    table = _by_inverse_alpha(probabilities)
+    table = table.isel(max_excess=_nearest(table.max_excess, _paper_levels(table)))
+    if table.k.size == 1 or table.inv_alpha.size == 1:
+        figure, (ax,) = panels()
+        plot_probability(table, "inv_alpha" if table.inv_alpha.size > 1 else "k", ax=ax)
+        return figure
+    figure, axes = panels(table.max_excess.size, sharey=True)
+    for ax, level in zip(axes, table.max_excess.values, strict=True):
+        plot_loss_map(table.sel(max_excess=level), ax=ax).set_title(setting("max_excess", level))
+        ax.label_outer()
+    figure.colorbar(axes[0].collections[0], ax=axes, label="probability")
+    return figure

@@ -1,0 +1,81 @@
+"""Figures and one self-contained HTML page for a sweep."""
+
+import base64
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import tomli_w
+import xarray as xr
+
+from sparsesweep.analysis.figures import save_figures
+from sparsesweep.analysis.outcomes import Results, as_dataset, evaluated
+from sparsesweep.analysis.summary import summary_table
+from sweepstore.output import Status
+
+MAX_ROWS = 300
+MAX_ERRORS = 100
+
+
+def report(results: Results, folder: str | os.PathLike[str]) -> list[Path]:
+    """Write the figures as PNG and PDF, and report.html, into `folder`; the page's path is last.
+
+    The page needs no other file. It holds the figures, a table of results, the errors, the
+    workflow and the versions of the libraries. `results` is a store or its dataset.
+    """
+    results = as_dataset(results)
+    if "status" not in results:
+        raise ValueError("a report needs the results of a sweep; save_figures draws probabilities")
+    paths = save_figures(results, folder)
+    counts = {
+        state.name.lower().replace("_", " "): results.status == state.value for state in Status
+    }
+    cells = {name: int(count) for name, count in evaluated(xr.Dataset(counts).sum()).items()}
+    table = summary_table(results, MAX_ROWS, max_outputs=None)
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("sparsesweep.analysis", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    pages.filters["cell"] = _cell
+    page = pages.get_template("report.html.jinja").render(
+        name=results.attrs.get("experiment", "sweep"),
+        cells=cells,
+        figures={
+            p.stem: base64.b64encode(p.read_bytes()).decode() for p in paths if p.suffix == ".png"
+        },
+        table=table,
+        outputs={
+            name: v.attrs["long_name"] for name, v in results.items() if v.attrs.get("long_name")
+        },
+        errors=_recorded(results, "errors", [])[:MAX_ERRORS],
+        workflow=tomli_w.dumps(_without_none(_recorded(results, "workflow", {}))),
+        inputs=_recorded(results, "inputs", {}),
+        versions=_recorded(results, "versions", {}),
+    )
+    path = Path(folder, "report.html")
+    path.write_text(page, encoding="utf-8")
+    return [*paths, path]
+
+
+def _recorded(results: xr.Dataset, key: str, default: Any) -> Any:
+    return json.loads(results.attrs[key]) if key in results.attrs else default
+
+
+def _without_none(table: dict[str, Any]) -> dict[str, Any]:
+    """TOML has no null."""
+    return {
+        key: _without_none(value) if isinstance(value, dict) else value
+        for key, value in table.items()
+        if value is not None
+    }
+
+
+def _cell(value: Any) -> str:
+    return (
+        {"nan": "–", "inf": "∞"}.get(str(value), f"{value:.4g}")
+        if isinstance(value, float)
+        else str(value)
+    )
