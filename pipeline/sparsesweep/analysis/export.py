@@ -39,7 +39,8 @@ def export(dataset: Results | xr.DataArray, path: str | os.PathLike[str]) -> Pat
 
 def _write_netcdf(dataset: xr.Dataset, path: Path) -> None:
     dataset = dataset.drop_encoding().copy()
-    for holder in (dataset, *dataset.variables.values()):
+    holders: list[Any] = [dataset, *dataset.variables.values()]
+    for holder in holders:
         holder.attrs = {key: _attribute(value) for key, value in holder.attrs.items()}
     for name, variable in dict(dataset.variables).items():
         if variable.dtype.kind == "T":
@@ -73,7 +74,7 @@ def _write_csv(dataset: xr.Dataset, path: Path) -> None:
 def as_table(dataset: xr.Dataset) -> pd.DataFrame:
     """One row for each cell: the swept parameters, the fixed ones, then the variables."""
     if not dataset.dims:
-        return pd.DataFrame({name: [v.item()] for name, v in dataset.variables.items()})
+        return pd.DataFrame({name: [v.values.item()] for name, v in dataset.variables.items()})
     table = dataset.to_dataframe().reset_index()
     return table[list(dict.fromkeys([*dataset.dims, *dataset.coords, *dataset.data_vars]))]
 

@@ -91,7 +91,7 @@ def output_names(results: xr.Dataset) -> list[str]:
 def _finished(results: xr.Dataset) -> xr.DataArray:
     if "status" not in results or "trial" not in results.dims:
         raise ValueError("expected the results of a sweep, with their status and trial dimension")
-    return results.status == Status.DONE.value
+    return results["status"] == Status.DONE.value
 
 
 def finished_output(results: xr.Dataset, name: str) -> xr.DataArray:
@@ -127,7 +127,9 @@ def outcomes(
     """
     finished = _finished(results)
     won = _judge(results, success, criteria)
-    unfinished = xr.where(results.status == Status.ERROR.value, ERROR, ABSENT)
+    unfinished = xr.full_like(finished, ABSENT, np.int8).where(
+        results.status != Status.ERROR.value, ERROR
+    )
     outcome: xr.DataArray = won.fillna(ERROR).astype(np.int8).where(finished, unfinished)
     return outcome.transpose(*results.status.dims, ...)
 

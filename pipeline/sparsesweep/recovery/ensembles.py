@@ -44,7 +44,7 @@ def draw_matrix(
             return rng.choice([-1.0, 1.0], (m, n))
         case "unit-norm":
             Phi = rng.standard_normal((m, n))
-            return Phi / np.linalg.norm(Phi, axis=0)
+            return np.asarray(Phi / np.linalg.norm(Phi, axis=0))
         case "correlated":
             return _correlated(rng, m, n, correlation)
         case "partial-dct":

@@ -4,7 +4,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from sparsesweep.arrays import Floats, nonnegative
+from sparsesweep.arrays import Floats, Mask, nonnegative
 
 Noise = Literal["uniform", "gaussian", "impulsive", "quantisation"]
 
@@ -28,8 +28,8 @@ def draw_noise(
         case "impulsive":
             if not 0 < impulses <= 1:
                 raise ValueError(f"impulses must be a share in (0, 1], not {impulses}")
-            hit = rng.permutation(m) < max(1, round(impulses * m))
-            return level * hit * rng.choice([-1.0, 1.0], m)
+            hit: Mask = rng.permutation(m) < max(1, round(impulses * m))
+            return np.where(hit, rng.choice([-level, level], m), 0.0)
         case "quantisation":
             step = 2 * level
             return step * np.round(clean / step) - clean if step else np.zeros(m)

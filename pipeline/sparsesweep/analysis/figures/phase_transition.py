@@ -1,6 +1,7 @@
 """The phase transition of basis pursuit, beside the Donoho-Tanner curve."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -61,7 +62,7 @@ def plot_phase_transition(probabilities: xr.Dataset, *, ax: Axes | None = None) 
     """
     rows, sparsity = _axes_names(probabilities)
     table = with_dims(probabilities, [rows, sparsity])
-    look = {"color": COLOURS[1], "label": "Donoho–Tanner"}
+    look: dict[str, Any] = {"color": COLOURS[1], "label": "Donoho–Tanner"}
     if table[rows].size > 1 and table[sparsity].size > 1:
         ax = plot_heat_map(table.probability, rows, sparsity, ax=ax)
         ax.set(

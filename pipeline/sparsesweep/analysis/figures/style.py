@@ -160,7 +160,7 @@ def plot_curves(
     at = _place(ax, "x", data[x])
     curves = list(slices(data, [x]))
     for (label, curve), colour in zip(curves, line_colours(len(curves)), strict=True):
-        options = {"marker": "o" if len(at) <= 25 else "", "label": label or None}
+        options: dict[str, Any] = {"marker": "o" if len(at) <= 25 else "", "label": label or None}
         options |= {"color": colour} if label else {}
         (drawn,) = ax.plot(at, curve.y, **options | line)
         if "lower" in curve and len(at) > 1:

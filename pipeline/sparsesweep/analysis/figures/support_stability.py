@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -84,7 +85,7 @@ def plot_excess_curves(probabilities: xr.Dataset, *, ax: Axes | None = None) -> 
     ax, table = axes_or_new(ax), with_dims(probabilities, ["max_excess"])
     scale = _excess_scale(table)
     for level in table.max_excess.values:
-        look = {"color": scale.to_rgba(level), "lw": 1}
+        look: dict[str, Any] = {"color": scale.to_rgba(level), "lw": 1}
         if level == math.inf:
             look = {"color": "black", "ls": "--", "lw": 1.2, "label": "identifiable"}
         curve = table.probability.sel(max_excess=level)

@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+import xarray as xr
+from matplotlib.figure import Figure
+
+import sparsesweep as ss
+from sparsesweep.analysis.figures import default, phase_transition, support_stability
+
+
+def sweep(experiment, outputs, done=True, **parameters):
+    """Four trials whose outputs are the given functions of the coordinates."""
+    grid = xr.Dataset(coords=parameters | {"trial": range(4)})
+    status = xr.DataArray(np.ones(tuple(grid.sizes.values()), "u1"), grid.coords, tuple(grid.sizes))
+    status = status.where((status.trial < 3) & done, 0)
+    values = {name: (status * 0.0 + f(grid)).where(status == 1) for name, f in outputs.items()}
+    attrs = {"experiment": experiment, "built_in": int(experiment != "mine")}
+    return xr.Dataset(values | {"status": status}, attrs=attrs)
+
+
+def stability(**parameters):
+    outputs = {"identifiable": lambda g: g.k < 30, "support_excess": lambda g: g.k + g.trial}
+    return sweep("support-stability", outputs, **{"n": 40, "k": [1, 5, 30]} | parameters)
+
+
+def test_figure3_shows_each_alpha_and_level():
+    table = ss.analysis.stability_probabilities(stability(inv_alpha=np.linspace(0, 1, 9)))
+    axes = ss.analysis.figure3(table.sel(max_excess=[2, np.inf])).axes[:3]
+    assert [ax.get_title() for ax in axes] == ["α = 1", "α = 2", "α = ∞"]
+    curves = [line.get_ydata() for line in axes[0].lines]
+    np.testing.assert_allclose(curves, [[2 / 3, 0, 0], [1, 1, 0]])
+
+
+def test_figure4_puts_alpha_on_an_inverse_axis():
+    data = stability(alpha=[1, 2, np.inf])
+    data["support_excess"] = data.support_excess.where(data.alpha < 3, 20)
+    axes = ss.analysis.figure4(ss.analysis.stability_probabilities(data)).axes
+    assert [ax.get_title() for ax in axes[:3]] == [f"$s_e$ = {level}" for level in (0, 2, 6)]
+    np.testing.assert_allclose(axes[2].collections[0].get_array()[:, 0], [0, 1, 1])
+
+
+@pytest.mark.parametrize(
+    ("parameters", "count"),
+    [
+        ({"alpha": 2.0}, 2),
+        ({"inv_alpha": 0.0, "k": 3}, 2),
+        ({"alpha": [1, 3], "k": 3}, 2),
+        ({"alpha": [1, 3], "done": False}, 2),
+        ({"alpha": [2], "matrix": ["gaussian", r"$\bad$.npy"]}, 4),
+    ],
+)
+def test_any_stability_store_can_be_drawn(parameters, count):
+    figures = dict(support_stability.figures(stability(**parameters)))
+    assert len(figures) == count
+    list(figures.values())[-1].draw_without_rendering()
+
+
+def test_figures_are_redrawn_from_exported_probabilities(tmp_path):
+    table = ss.analysis.stability_probabilities(stability(alpha=2.0, k=3))
+    paths = ss.analysis.save_figures(ss.export(table, tmp_path / "p.nc"), tmp_path)
+    assert [path.name for path in paths] == [f"figure{i}.{s}" for i in "34" for s in ("png", "pdf")]
+    assert [path.read_bytes()[:4] for path in paths[:2]] == [b"\x89PNG", b"%PDF"]
+
+
+@pytest.mark.parametrize(
+    ("parameters", "point"),
+    [
+        ({"delta": [0.2, 0.8], "rho": [0.2, 0.6]}, (0.5, 0.38569)),
+        ({"m": [20, 80], "k": [5, 40]}, (50, 0.38569 * 50)),
+        ({"delta": 0.5, "rho": [0.2, 0.6]}, (0.38569, None)),
+        ({"delta": [0.2, 0.8], "rho": 0.38569}, (0.5, None)),
+    ],
+)
+def test_the_donoho_tanner_curve_follows_the_axes(parameters, point):
+    data = sweep("phase-transition", {"success": lambda g: g.trial < 1}, n=100, **parameters)
+    ((_, figure),) = phase_transition.figures(data)
+    x, y = figure.axes[0].lines[-1].get_data()
+    found = x[0] if point[1] is None else np.interp(point[0], x, y)
+    assert found == pytest.approx(point[1] or point[0], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [{"a": 1}, {"a": [1, 2], "method": ["x", "y"]}, {"a": range(9), "b": np.geomspace(1, 99, 9)}],
+)
+def test_default_figures_cover_each_output(parameters):
+    outputs = {"success": lambda g: g.trial < 1, "../size": lambda g: g.a + 1.5}
+    figures = dict(default.figures(sweep("mine", outputs, **parameters)))
+    assert list(figures) == ["probability", "mean-___size"]
+
+
+def test_plot_functions_use_the_given_axes():
+    data = sweep("mine", {"success": lambda g: g.trial < g.a}, a=[100, 1, 10], b=[1, 2], c=[1, 2])
+    table, ax = ss.success_probability(data), Figure().subplots()
+    assert ss.analysis.plot_probability(table.sel(c=1), "a", ax=ax) is ax
+    assert ax.get_xscale() == "log"
+    np.testing.assert_allclose(ax.lines[0].get_data(), [[1, 10, 100], [1 / 3, 1, 1]])
+    with pytest.raises(ValueError, match=r"pick values with \.sel"):
+        ss.analysis.plot_probability(table, "a", ax=ax)
+
+
+def test_summary_is_short_and_keeps_the_ends_and_the_middle():
+    table = ss.analysis.summary_table(stability(k=range(1, 61), inv_alpha=np.linspace(0, 1, 41)))
+    assert len(table) <= 24
+    assert {0, 0.5, 1} <= set(table.inv_alpha)
+    assert (table.trials == 3).all()
+    assert table["mean support_excess"].tolist() == (table.k + 1).tolist()
+    assert len(ss.analysis.summary_table(stability(k=1, alpha=2))) == 1
