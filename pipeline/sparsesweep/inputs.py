@@ -4,6 +4,7 @@ import io
 import math
 import os
 import re
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Callable, Sequence
@@ -31,6 +32,9 @@ _DAMAGE = (
     LookupError,
     TypeError,
     OverflowError,
+    RuntimeError,
+    SyntaxError,
+    tokenize.TokenError,
     zipfile.BadZipFile,
     zlib.error,
     scipy.io.matlab.MatReadError,
@@ -175,13 +179,19 @@ def _read_hdf5_mat(file: Path, contents: Any, name: str | None) -> Any:
 
 
 def _parse_matrix_market(text: str) -> Any:
-    # SciPy stops reading a number at a stray character, so that 1,5 would become 1.
+    # SciPy drops the rest of a line that it cannot use: 1,5 or an integer 1.5 would become 1.
     if stray := re.search(r"^(?![ \t]*%).*?[^-+.\deE\s].*", text, re.MULTILINE):
         raise ValueError(f"the line {stray[0]!r:.60} holds something other than plain numbers")
-    data = f"{text}\n".encode()
-    rows, columns, entries, *_ = scipy.io.mminfo(io.BytesIO(data))
+    data = f"{text}\n".replace("integer", "real", 1).encode()
+    rows, columns, entries, layout, field, _ = scipy.io.mminfo(io.BytesIO(data))
     _check_size((rows, columns))
     _check_size((entries,))
+    width = (2 if layout == "coordinate" else 0) + (field != "pattern")
+    lines = [
+        line for line in text.split("\n") if not line.lstrip().startswith("%") and line.strip()
+    ]
+    if field != "complex" and any(len(line.split()) != width for line in lines[1:]):
+        raise ValueError(f"each line of entries must hold {width} number(s), as its banner says")
     return scipy.io.mmread(io.BytesIO(data))
 
 

@@ -87,7 +87,11 @@ def _without_labels(
     corner_is_word = not _VALUE.match(first_column[0])
     labelled = len(rows[0]) > 1 and not any(map(_VALUE.match, first_column))
     numbered = not header and len(rows) > 1 and len(rows[0]) > 1 and _counts(rows[0][1:])
-    if numbered and corner_is_word and (not first_column[0] or _counts(first_column[1:])):
+    if (
+        numbered
+        and corner_is_word
+        and ((labelled and not first_column[0]) or _counts(first_column[1:]))
+    ):
         return [row[1:] for row in rows[1:]]
     if numbered and labelled:
         raise ValueError(

@@ -86,6 +86,8 @@ def test_text_as_people_save_it(tmp_path, text):
         ("a,b\n", "no row of numbers"),
         ("1,2,3\n4,5\n", "line 2 has 2 values"),
         ("1,,3\n4,5,6\n", "value 2 on line 1 is empty"),
+        (",1,2\n3,4,5\n", "value 1 on line 1 is empty"),
+        ("%%MatrixMarket matrix coordinate real general\n1 1 1\n1 1 1 5\n", "3 number"),
         ("NA,NA\n4,5\n", "'NA'"),
         ("x,2\n4,5\n", "'x'"),
         ("1+2i,3i\n4,5\n", "not a finite real number"),
@@ -107,6 +109,8 @@ def test_ambiguous_or_damaged_text_names_the_cause(tmp_path, text, cause):
 def test_rows_columns_and_small_integers(tmp_path):
     assert load_matrix(text_file(tmp_path, "1,2,3")).tolist() == [[1, 2, 3]]
     assert load_matrix(text_file(tmp_path, "0,1\n1,0")).tolist() == [[0, 1], [1, 0]]
+    mislabelled = "%%MatrixMarket matrix array integer general\n1 1\n1.5"
+    assert load_matrix(text_file(tmp_path, mislabelled)).tolist() == [[1.5]]
     assert load_vector(text_file(tmp_path, "x\n0\n1.5\n0\n")).tolist() == [0, 1.5, 0]
     with pytest.raises(ValueError, match="one row or one column, but it is 4×3"):
         load_vector(text_file(tmp_path, CSV))

@@ -103,7 +103,7 @@ def _estimate(
 
 
 def _zero_of_falling(x: Floats, heights: Floats) -> Floats:
-    """x[0] plus the length over which each piecewise linear curve is positive; ±inf off the grid."""
+    """x[0] plus the length over which each interpolated curve is positive; ±inf off the grid."""
     left, right = heights[..., :-1], heights[..., 1:]
     span = np.abs(left) + np.abs(right)
     above = np.maximum(left, 0) + np.maximum(right, 0)
