@@ -1,0 +1,147 @@
+"""Calling an experiment's function on the cells of a grid."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweepstore.layout import Value
+from sweepstore.output import Output
+
+from .experiment import Experiment, arguments
+from .seeds import Draws, generator, spelling
+
+# (cell, outputs or exception, seconds)
+Outcome = tuple[int, Any, float]
+
+
+@dataclass(frozen=True)
+class Program:
+    """All that is the same for every cell of a run."""
+
+    experiment: str | bytes  # a built-in name, or a packed function
+    version: int
+    batched: bool
+    declares_outputs: bool
+    seed: int
+    fixed: Mapping[str, Value]
+    inputs: Mapping[tuple[str, Value], str]  # (parameter, label) -> digest of the matrix
+    timeout: float | None
+
+
+@dataclass(frozen=True)
+class Request:
+    """Some cells, by their flat positions in the grid `axes` × `trials`."""
+
+    axes: Mapping[str, Sequence[Value]]
+    trials: Sequence[int]
+    cells: NDArray[np.intp]
+    outputs: Mapping[str, Output] = field(default_factory=dict)
+
+    def digests(self, program: Program) -> set[str]:
+        """The input matrices that these cells may need."""
+        return {
+            digest
+            for (name, label), digest in program.inputs.items()
+            if label in self.axes.get(name, [program.fixed.get(name)])
+        }
+
+
+class Caller:
+    """Builds the arguments of each call of one request."""
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        program: Program,
+        request: Request,
+        arrays: Mapping[str, NDArray[np.float64]],
+    ) -> None:
+        self.experiment, self.seed, self.request = experiment, program.seed, request
+        self.takes = arguments(experiment.function)
+        self.values: dict[str, list[Any]] = {}
+        self.keys: dict[str, list[str]] = {}
+        grid = {**{name: [value] for name, value in program.fixed.items()}, **request.axes}
+        for name, values in sorted(grid.items()):
+            digests = [program.inputs.get((name, value)) for value in values]
+            pairs = list(zip(digests, values, strict=True))
+            self.values[name] = [arrays[digest] if digest else value for digest, value in pairs]
+            if name not in (*experiment.shared, *experiment.batch):
+                self.keys[name] = [
+                    "" if value is None else f"{name}={digest or spelling(value)};"
+                    for digest, value in pairs
+                ]
+
+    def outcomes(self) -> Iterator[Outcome]:
+        return self._batched() if self.experiment.batch else self._one_by_one()
+
+    def point(self, at: Mapping[str, int]) -> tuple[dict[str, Any], str]:
+        """The parameters at these positions along the axes, and the key of their draw."""
+        parameters = {name: values[at.get(name, 0)] for name, values in self.values.items()}
+        return parameters, "".join([keys[at.get(name, 0)] for name, keys in self.keys.items()])
+
+    def randomness(self, takes: Sequence[str], trial: int, key: str) -> dict[str, Any]:
+        given: dict[str, Any] = {"rng": generator(self.seed, trial, key)} if "rng" in takes else {}
+        if "draws" in takes:
+            given["draws"] = Draws(self.seed, trial)
+        return given
+
+    def _located(self) -> Iterator[tuple[int, tuple[int, ...], int]]:
+        """(cell, positions along the axes, trial)."""
+        axes, trials, cells = self.request.axes, self.request.trials, self.request.cells
+        shape = (*map(len, axes.values()), len(trials))
+        *positions, which = (part.tolist() for part in np.unravel_index(cells, shape))
+        points = zip(*positions, strict=True) if positions else [()] * len(which)
+        return zip(cells.tolist(), points, [trials[i] for i in which], strict=True)
+
+    def _one_by_one(self) -> Iterator[Outcome]:
+        function, clock, previous = self.experiment.function, time.perf_counter, None
+        for cell, point, trial in self._located():
+            start = clock()
+            if point != previous:
+                parameters, key = self.point(dict(zip(self.request.axes, point, strict=True)))
+                previous = point
+            try:
+                result = function(**self.randomness(self.takes, trial, key), **parameters)
+            except (Exception, SystemExit) as error:
+                result = error
+            yield cell, result, clock() - start
+
+    def _batched(self) -> Iterator[Outcome]:
+        batch = self.experiment.batch
+        calls: dict[tuple[int, ...], list[tuple[int, dict[str, int]]]] = {}
+        for cell, point, trial in self._located():
+            at = dict(zip(self.request.axes, point, strict=True))
+            others = (i for name, i in at.items() if name not in batch)
+            calls.setdefault((trial, *others), []).append((cell, at))
+        for (trial, *_), members in calls.items():
+            for name in reversed(batch):
+                if all(isinstance(value, int | float) for value in self.values[name]):
+                    members.sort(key=lambda m, name=name: self.values[name][m[1].get(name, 0)])  # type: ignore[misc]
+                else:
+                    members.sort(key=lambda m, name=name: m[1].get(name, 0))  # type: ignore[misc]
+            yield from self._call(trial, members)
+
+    def _call(self, trial: int, members: list[tuple[int, dict[str, int]]]) -> Iterator[Outcome]:
+        parameters, key = self.point(members[0][1])
+        for name in self.experiment.batch:
+            if any(value is not None for value in self.values[name]):
+                parameters[name] = [self.values[name][at.get(name, 0)] for _, at in members]
+        waiting = dict(enumerate(members))
+        start = time.perf_counter()
+        try:
+            randomness = self.randomness(self.takes, trial, key)
+            for position, result in self.experiment.function(**randomness, **parameters):
+                yield waiting.pop(position)[0], result, time.perf_counter() - start
+                start = time.perf_counter()
+            if waiting:
+                raise RuntimeError("the experiment yielded no result for this cell")
+        except (Exception, SystemExit) as error:
+            for member in waiting.values():  # alone, each shows whether the fault is its own
+                if len(members) > 1:
+                    yield from self._call(trial, [member])
+                else:
+                    yield member[0], error, time.perf_counter() - start

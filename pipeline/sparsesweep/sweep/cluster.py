@@ -1,0 +1,95 @@
+"""Starting the embedded cluster, or joining another and checking its workers."""
+
+import asyncio
+import importlib.metadata
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import dask
+from distributed import Client, LocalCluster
+
+from .compatibility import environment, incompatibility
+from .task import Job, check_worker
+
+# The embedded workers only wait for their child processes, so there is nothing to profile.
+_QUIET = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.scheduler.worker-ttl": None,
+}
+
+
+@contextmanager
+def embedded_cluster(workers: int, dashboard: bool) -> Iterator[Client]:
+    """A LocalCluster on loopback whose workers live in this process.
+
+    Each computes in its own child process (see `sandbox`). So a script needs no `__main__` guard,
+    and no worker can outlive the client.
+    """
+    with (
+        dask.config.set(_QUIET),
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            processes=False,
+            protocol="tcp://",
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            worker_dashboard_address=None,
+            scheduler_kwargs={"dashboard": dashboard},
+            memory_limit=0,
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def connect(scheduler: str | os.PathLike[str]) -> Client:
+    """Connect to an address or through a scheduler file. TLS follows Dask's own settings."""
+    address = os.fspath(scheduler)
+    is_file = "://" not in address and (":" not in address or os.path.exists(address))
+    if is_file and not os.path.isfile(address):
+        raise FileNotFoundError(f"{address} is neither a scheduler file nor a host:port address.")
+    where: dict[str, Any] = {"scheduler_file" if is_file else "address": address}
+    try:
+        return Client(**where, set_as_default=False)
+    except OSError as error:
+        raise ConnectionError(f"Cannot reach the Dask scheduler at {address}: {error}") from None
+
+
+def check_software(client: Client) -> None:
+    """Check the workers that are there now; each later one checks itself in its first task."""
+    # A standard function goes first, since a worker without sparsesweep cannot unpickle ours.
+    versions = client.run(importlib.metadata.version, "sparsesweep", on_error="return")
+    for worker, version in versions.items():
+        if isinstance(version, ImportError):
+            raise ValueError(f"The worker {worker} does not have sparsesweep installed.")
+    for worker, found in client.run(environment, on_error="ignore").items():
+        if problem := incompatibility(environment(), found):
+            raise ValueError(f"The worker {worker} {problem}")
+
+
+def check_store(client: Client, job: Job) -> None:
+    for outcome in client.run(_check_off_loop, job, on_error="ignore").values():
+        if outcome:
+            raise ValueError(outcome)
+
+
+def largest_memory(client: Client) -> float:
+    """The memory that the best placed worker has for each thread; infinite if none says."""
+    workers = client.scheduler_info(n_workers=-1)["workers"].values()
+    shares = ((worker["memory_limit"] or float("inf")) / worker["nthreads"] for worker in workers)
+    return float(max(shares, default=float("inf")))
+
+
+async def _check_off_loop(job: Job) -> str | None:
+    try:
+        await asyncio.to_thread(check_worker, job)
+    except (ValueError, OSError) as error:
+        return str(error)
+    return None

@@ -1,0 +1,79 @@
+"""Runs that the scheduler drives, so that the client can leave.
+
+With `--preload sparsesweep.sweep.detached` and the Dask setting `sparsesweep.detached-directory`,
+a scheduler keeps such runs in that folder and takes them up again after a restart.
+"""
+
+import logging
+import pickle
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+import dask
+from distributed import Client, Scheduler
+
+from sweepstore.backend import LocalBackend
+
+from .driver import Cancelled, Driver, Sweep
+from .task import note_ending
+
+logger = logging.getLogger("distributed.sparsesweep")
+
+
+def detach(client: Client, sweep: Sweep) -> None:
+    try:
+        client.run_on_scheduler(_accept, pickle.dumps(sweep))
+    except ImportError:
+        raise ValueError("To detach, the scheduler needs sparsesweep installed too.") from None
+
+
+def dask_setup(scheduler: Scheduler) -> None:
+    """Dask calls this in a scheduler that preloads the module."""
+
+    def take_up() -> None:
+        for path in sorted(folder.glob("*.pickle")) if (folder := _folder()) else ():
+            try:
+                _start(scheduler, pickle.loads(path.read_bytes()))
+            except Exception:
+                logger.exception("Cannot take up the detached run in %s", path)
+
+    async def when_started() -> None:
+        await scheduler
+        take_up()
+
+    scheduler.loop.add_callback(when_started)
+
+
+def _folder() -> Path | None:
+    folder = dask.config.get("sparsesweep.detached-directory", None)
+    return Path(folder) if folder else None
+
+
+def _accept(packed: bytes, dask_scheduler: Scheduler) -> None:
+    sweep: Sweep = pickle.loads(packed)
+    if folder := _folder():
+        LocalBackend(folder).create(f"{sweep.job.run}.pickle", packed)
+    _start(dask_scheduler, sweep)
+
+
+def _start(scheduler: Scheduler, sweep: Sweep) -> None:
+    threading.Thread(target=_drive, args=(scheduler, sweep), daemon=True).start()
+
+
+def _drive(scheduler: Scheduler, sweep: Sweep) -> None:
+    with Client(scheduler.address, security=scheduler.security, set_as_default=False) as client:
+        try:
+            Driver(client, sweep, lambda counts, threads: None).drive()
+            ending = "finished"
+        except ConnectionError:  # the scheduler is closing; its successor goes on
+            return
+        except Cancelled:
+            ending = "cancelled"
+        except Exception as error:
+            logger.error("The detached run on %s failed: %s", sweep.job.url, error)
+            ending = f"failed: {error}"
+        with suppress(Exception):  # the store may be the very thing that failed
+            client.submit(note_ending, sweep.job, ending, retries=3).result()
+    if folder := _folder():
+        (folder / f"{sweep.job.run}.pickle").unlink(missing_ok=True)

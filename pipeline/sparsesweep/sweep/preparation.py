@@ -1,0 +1,123 @@
+"""Everything that `run` and `plan` find out before anything is written."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweepstore.backend import Backend
+from sweepstore.layout import Layout, Schema
+from sweepstore.output import Status
+from sweepstore.plans import find_layout
+from sweepstore.survey import Selection, Survey, survey
+
+from .cells import Program
+from .code import pack
+from .grid import Grid, inspect_grid
+from .record import adopt_store, merged_layout
+from .settings import Source
+from .workflow import Workflow, load_workflow
+
+
+@dataclass
+class Preparation:
+    workflow: Workflow
+    grid: Grid
+    program: Program
+    layout: Layout | None  # the store's plan once extended; None if there is no store yet
+    found: Survey  # of the workflow's cells
+
+    @property
+    def cells_to_do(self) -> int:
+        return self.found.counts[Status.PENDING] + self.found.counts[Status.ERROR]
+
+    def selection(self, layout: Layout) -> Selection:
+        """The workflow's cells within the store's grid."""
+        return [positions >= 0 for positions in self._positions(layout)]
+
+    def applicable(self, layout: Layout) -> NDArray[np.bool_]:
+        """`grid.applicable`, in the order of the store's axes."""
+        applicable = self.grid.applicable
+        for axis, positions in enumerate(self._positions(layout)[:-1]):
+            if applicable.shape[axis] > 1:
+                applicable = applicable.take(positions, axis)
+        return applicable
+
+    def check_memory(self, available: float) -> None:
+        limit = min(self.workflow.settings.memory or math.inf, available)
+        if self.grid.memory > limit:
+            raise ValueError(
+                f"The largest cell needs about {self.grid.memory / 1e9:,.1f} GB of memory; "
+                f"the limit is {limit / 1e9:,.1f} GB."
+            )
+
+    def local_workers(self, asked: int | None) -> int:
+        """By default one for each core, as far as memory allows."""
+        from dask.system import CPU_COUNT
+
+        if asked is not None and not 1 <= asked <= (most := max(64, 8 * CPU_COUNT)):
+            raise ValueError(f"The number of workers must be from 1 to {most}, not {asked}.")
+        need = max(self.workflow.settings.memory or self.grid.memory, 1)
+        workers = asked or max(1, min(CPU_COUNT, int(local_memory() // need)))
+        self.check_memory(local_memory() / workers)
+        return workers
+
+    def _positions(self, layout: Layout) -> list[NDArray[np.intp]]:
+        """Along each dimension of the store, a value's position in the workflow, or -1."""
+        positions = []
+        for dim, stored in layout.axes.items():
+            asked = {value: i for i, value in enumerate(self.workflow.axes[dim])}
+            positions.append(np.array([asked.get(value, -1) for value in stored]))
+        trials = np.zeros(layout.trials, np.int8)
+        trials[self.workflow.settings.trials :] = -1
+        return [*positions, trials]
+
+
+def prepare(
+    source: Source,
+    overrides: Mapping[str, Any] | None,
+    backend: Backend | None,
+    accept_changed_code: bool,
+) -> Preparation:
+    workflow = load_workflow(source, overrides)
+    if stored := backend and find_layout(backend):
+        adopt_store(workflow, stored)
+    grid = inspect_grid(workflow)
+    prepared = Preparation(workflow, grid, make_program(workflow), None, Survey())
+    if backend and stored:
+        schema = Schema((), grid.outputs, {})
+        prepared.layout = layout = merged_layout(stored, workflow, schema, accept_changed_code)
+        prepared.found = survey(backend, layout, prepared.selection(layout))
+    else:
+        prepared.found.counts[Status.PENDING] = math.prod(workflow.shape)
+    return prepared
+
+
+def make_program(workflow: Workflow) -> Program:
+    experiment = workflow.experiment
+    return Program(
+        experiment=experiment.name if experiment.built_in else pack(experiment),
+        version=experiment.version,
+        batched=bool(experiment.batch),
+        declares_outputs=experiment.outputs is not None,
+        seed=workflow.settings.seed,
+        fixed=workflow.fixed,
+        inputs={
+            (name, value): workflow.inputs[value]
+            for name, parameter in workflow.parameters.items()
+            if parameter.takes_array
+            for value in workflow.values(name)
+            if isinstance(value, str) and value in workflow.inputs
+        },
+        timeout=workflow.settings.timeout,
+    )
+
+
+def local_memory() -> float:
+    """What the trials on this machine may use together."""
+    from distributed.system import MEMORY_LIMIT  # it knows of container limits
+
+    return 0.9 * MEMORY_LIMIT

@@ -1,0 +1,144 @@
+"""What a store records about its sweep, and the refusal to mix two different sweeps."""
+
+import importlib.metadata
+import io
+import platform
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweepstore.backend import Backend, StoreError
+from sweepstore.layout import Layout, Schema, Value
+
+from .code import fingerprint
+from .seeds import array_digest
+from .workflow import Workflow
+
+LIBRARIES = ("sparsesweep", "numpy", "scipy", "numba", "cvxpy", "distributed", "zarr", "xarray")
+
+
+def describe_sweep(workflow: Workflow) -> dict[str, Any]:
+    experiment = workflow.experiment
+    versions = {name: importlib.metadata.version(name) for name in LIBRARIES}
+    return {
+        "experiment": experiment.name,
+        "built_in": int(experiment.built_in),
+        "sampling_version": experiment.version,
+        "seed": workflow.settings.seed,
+        "code": [] if experiment.built_in else [fingerprint(experiment)],
+        "inputs": workflow.inputs,
+        "workflow": workflow.describe(),
+        "versions": {"python": platform.python_version(), **versions},
+    }
+
+
+def merged_layout(
+    old: Layout | None, workflow: Workflow, schema: Schema, accept_changed_code: bool
+) -> Layout:
+    """The plan that holds both the store's cells and the workflow's, or a refusal."""
+    record, trials = describe_sweep(workflow), workflow.settings.trials
+    if old is None:
+        return Layout(workflow.axes, trials, schema, workflow.fixed, record)
+    if found := _differences(old, workflow, record, accept_changed_code):
+        raise ValueError(
+            "The store holds a different sweep and is left untouched:\n"
+            + "".join(f"  - {difference}\n" for difference in found)
+            + "Use another store, or undo the change."
+        )
+    new = old.extended(workflow.axes, trials, schema.outputs)
+    if record["code"] != old.record["code"][-1:]:
+        record["code"] = old.record["code"] + record["code"]
+    else:
+        record["code"] = old.record["code"]
+    record["inputs"] = old.record["inputs"] | record["inputs"]
+    if new == old:  # the recorded workflow is the last one that added cells
+        record["workflow"] = old.record["workflow"]
+    return replace(new, record=record)
+
+
+def adopt_store(workflow: Workflow, layout: Layout) -> None:
+    """Take over the store's order of dimensions, and its labels for matrices that it holds."""
+    stored = layout.record["inputs"]
+    labels = {digest: label for label, digest in stored.items()}
+    renamed: dict[Value, Value] = {
+        label: labels[digest]
+        for label, digest in workflow.inputs.items()
+        if label not in stored and digest in labels
+    }
+    workflow.inputs = {str(renamed.get(k, k)): digest for k, digest in workflow.inputs.items()}
+    for name in (name for name, p in workflow.parameters.items() if p.takes_array):
+        values = tuple(dict.fromkeys(renamed.get(v, v) for v in workflow.values(name)))
+        if name in workflow.axes:
+            workflow.axes[name] = values
+        else:
+            workflow.fixed[name] = values[0]
+    for name in layout.axes:  # one value of a swept parameter is a part of the same grid
+        if workflow.fixed.get(name) is not None:
+            workflow.axes[name] = (workflow.fixed.pop(name),)
+    order = dict.fromkeys(name for name in (*layout.axes, *workflow.axes) if name in workflow.axes)
+    workflow.axes = {name: workflow.axes[name] for name in order}
+
+
+def save_inputs(backend: Backend, workflow: Workflow) -> None:
+    for digest, array in workflow.arrays.items():
+        if _stored_input(backend, digest) is None:
+            np.save(file := io.BytesIO(), array)
+            backend.put(f"_inputs/{digest}.npy", file.getvalue())
+
+
+def load_input(backend: Backend, digest: str) -> NDArray[np.float64]:
+    if (array := _stored_input(backend, digest)) is None:
+        raise StoreError(
+            f"The copy of an input matrix in {backend.url} is missing or damaged; "
+            "running the workflow again restores it."
+        )
+    return array
+
+
+def _stored_input(backend: Backend, digest: str) -> NDArray[np.float64] | None:
+    try:
+        data = io.BytesIO(backend.get(f"_inputs/{digest}.npy") or b"")
+        array: NDArray[np.float64] = np.load(data, allow_pickle=False)
+    except (ValueError, EOFError):
+        return None
+    return array if array_digest(array) == digest else None
+
+
+def _differences(
+    old: Layout, workflow: Workflow, record: dict[str, Any], accept_changed_code: bool
+) -> list[str]:
+    def differs(what: str, there: object, here: object) -> str:
+        return f"{what} is {there} in the store and {here} in the workflow"
+
+    def setting(name: str, axes: Any, fixed: Any) -> Value:
+        return "swept" if name in axes else "not given" if fixed.get(name) is None else fixed[name]
+
+    if old.record["experiment"] != record["experiment"]:
+        return [differs("the experiment", old.record["experiment"], record["experiment"])]
+    found = [
+        differs(f"the {key.replace('_', ' ')}", old.record[key], record[key])
+        for key in ("sampling_version", "seed")
+        if old.record[key] != record[key]
+    ]
+    for name in dict.fromkeys((*workflow.parameters, *old.axes, *old.fixed)):
+        there, here = (
+            setting(name, old.axes, old.fixed),
+            setting(name, workflow.axes, workflow.fixed),
+        )
+        if there != here:
+            hint = " (only a parameter that began as a list can grow)" * (here == "swept")
+            found.append(differs(name, there, here) + hint)
+    found += [
+        f"the matrix in {label} has changed since it was stored"
+        for label, digest in workflow.inputs.items()
+        if old.record["inputs"].get(label, digest) != digest
+    ]
+    if record["code"] != old.record["code"][-1:] and not accept_changed_code:
+        found.append(
+            f"the code of {record['experiment']}, the data that it uses, or Python's version has "
+            "changed (if the stored results still hold, pass --accept-changed-code or "
+            "accept_changed_code=True)"
+        )
+    return found

@@ -1,0 +1,153 @@
+"""Computing one stored cell again, in this process."""
+
+import math
+import os
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sweepstore.backend import Backend, open_backend
+from sweepstore.blocks import read_block
+from sweepstore.layout import Layout, Value
+from sweepstore.output import Status
+from sweepstore.plans import read_layout
+
+from .catalogue import find_experiment, resolve_experiment, unknown
+from .cells import Caller, Request
+from .code import fingerprint
+from .experiment import Experiment, arguments
+from .parameters import read_parameters
+from .preparation import make_program
+from .record import load_input
+from .rows import named_outputs
+from .settings import Settings
+from .workflow import Workflow
+
+
+@dataclass(frozen=True)
+class Replay:
+    cell: Mapping[str, Value]
+    status: Status  # in the store
+    stored: Mapping[str, Any]
+    outputs: Mapping[str, Any]  # computed now; empty if that raised `error`
+    error: BaseException | None
+    instance: Mapping[str, Any]  # from the experiment's replay hook, such as Phi and x0
+
+    def __getitem__(self, name: str) -> Any:
+        return {**self.outputs, **self.instance}[name]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the instance and the outputs to a new .npz file."""
+        values = {**self.outputs, **self.instance}
+        with open(path, "xb") as file:
+            np.savez(file, **{name: value for name, value in values.items() if value is not None})
+
+    def __str__(self) -> str:
+        def text(value: Any) -> str:
+            if np.size(value) > 8 and np.ndim(value):
+                return f"array of shape {np.shape(value)}"
+            is_number = isinstance(value, float | int | np.number | np.bool_)
+            return f"{float(value):.10g}" if is_number else "nan" if value is None else str(value)
+
+        cell = " ".join(f"{dim}={value}" for dim, value in self.cell.items())
+        lines = [f"{cell} is {self.status.name.lower().replace('_', ' ')} in the store."]
+        lines.append(f"{'output':<24}{'stored':<24}now")
+        for name, value in self.stored.items():
+            lines.append(f"{name:<23} {text(value):<23} {text(self.outputs.get(name))}")
+        lines += [f"{name:<23} {text(value)}" for name, value in self.instance.items()]
+        return "\n".join(lines)
+
+
+def replay(store: str | os.PathLike[str], /, experiment: Any = None, **cell: Any) -> Replay:
+    """Draw and solve the cell at `trial=...` and one value of each swept parameter again.
+
+    The result gives the stored and the new outputs and, by name, the instance: `result["Phi"]`.
+    A store holds no code, so your own `experiment` must be given, as in a workflow.
+    """
+    backend = open_backend(store)
+    layout = read_layout(backend)
+    found = _experiment(layout, experiment)
+    settings = Settings(experiment=found, trials=layout.trials, seed=layout.record["seed"])
+    workflow = Workflow(found, settings, read_parameters(found), inputs=layout.record["inputs"])
+    position = _locate(layout, workflow, cell)
+    coordinates = layout.cell(position)
+    workflow.fixed = {**layout.fixed, **{dim: coordinates[dim] for dim in layout.axes}}
+
+    program = make_program(workflow)
+    arrays = {digest: load_input(backend, digest) for digest in program.inputs.values()}
+    caller = Caller(found, program, Request({}, [position[-1]], np.array([0])), arrays)
+    ((_, result, _),) = caller.outcomes()
+    status, stored = _stored(backend, layout, position)
+    if isinstance(result, BaseException):
+        again = Replay(coordinates, status, stored, {}, result, {})
+    else:
+        again = Replay(coordinates, status, stored, named_outputs(result), None, {})
+    if found.replay is None:
+        return again
+    parameters, key = caller.point({})
+    takes = arguments(found.replay)
+    parameters = {name: value for name, value in parameters.items() if name in takes}
+    try:
+        instance = found.replay(**caller.randomness(takes, position[-1], key), **parameters)
+    except Exception as error:
+        return replace(again, error=again.error or error)
+    return replace(again, instance=instance)
+
+
+def _experiment(layout: Layout, given: Any) -> Experiment:
+    record = layout.record
+    if given is not None:
+        experiment: Experiment | None = resolve_experiment(given, Path())
+    else:
+        experiment = find_experiment(record["experiment"]) if record["built_in"] else None
+    if experiment is None:
+        raise ValueError(
+            f"A store holds no code, so give the experiment {record['experiment']}: "
+            "--experiment file.py:function, or experiment=function."
+        )
+    if (experiment.name, experiment.version) != (record["experiment"], record["sampling_version"]):
+        raise ValueError(
+            f"The store holds {record['experiment']}, version {record['sampling_version']}, "
+            f"not {experiment.name}, version {experiment.version}."
+        )
+    if not experiment.built_in and fingerprint(experiment) not in record["code"]:
+        warnings.warn("The experiment's code has changed since this store was made.", stacklevel=3)
+    return experiment
+
+
+def _locate(layout: Layout, workflow: Workflow, cell: Mapping[str, Any]) -> list[int]:
+    for name in cell:
+        if name not in layout.dims:
+            raise unknown("dimension", name, layout.dims)
+    position = []
+    for dim, axis in {**layout.axes, "trial": range(layout.trials)}.items():
+        if dim not in cell and len(axis) > 1:
+            raise ValueError(f"Name a cell by {', '.join(f'{d}=...' for d in layout.dims)}.")
+        value = cell.get(dim, axis[0])
+        if value not in axis and dim != "trial" and not workflow.parameters[dim].takes_array:
+            value = workflow.parameters[dim].validate(value)
+        if value not in axis and isinstance(value, float):  # as typed from a printed table
+            near = [
+                v for v in axis if isinstance(v, float) and math.isclose(v, value, rel_tol=1e-5)
+            ]
+            value = near[0] if len(near) == 1 else value
+        if value not in axis:
+            some = ", ".join(map(str, axis[:12])) + ", ..." * (len(axis) > 12)
+            raise ValueError(f"The store has no {dim} = {value}; it has {some}.")
+        position.append(axis.index(value))
+    return position
+
+
+def _stored(backend: Backend, layout: Layout, position: list[int]) -> tuple[Status, dict[str, Any]]:
+    index, within = np.divmod(position, layout.schema.chunks)
+    block = read_block(backend, layout.schema, tuple(index.tolist()))
+    stored = {}
+    for name, output in layout.schema.outputs.items():
+        value = block.arrays[name][*within]
+        is_category = output.categories and not np.isnan(value)
+        stored[name] = output.categories[int(value)] if is_category else value
+    return Status(block.status[*within]), stored

@@ -1,0 +1,118 @@
+"""Where a store's bytes live: whole objects, each written atomically."""
+
+import os
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class StoreError(OSError):
+    """The store cannot be read or written just now. What it holds is unharmed."""
+
+
+class Backend(Protocol):
+    url: str
+    parallel_reads: int
+
+    def get(self, key: str) -> bytes | None:
+        """Return the object, or None if there is none."""
+
+    def put(self, key: str, data: bytes) -> None:
+        """Replace the object in one step."""
+
+    def create(self, key: str, data: bytes) -> bool:
+        """Write the object if there is none, and say whether this call did."""
+
+    def keys(self, folder: str) -> Iterator[str]:
+        """The keys under `folder`, relative to it."""
+
+
+class LocalBackend:
+    """A folder. Files are written aside and renamed, so a killed writer tears none."""
+
+    parallel_reads = 1
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.url = str(Path(path).expanduser().absolute())
+
+    def get(self, key: str) -> bytes | None:
+        try:
+            with open(f"{self.url}/{key}", "rb") as file:
+                return file.read()
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise self._failure("read", error) from None
+
+    def put(self, key: str, data: bytes) -> None:
+        self._write(key, data, exclusive=False)
+
+    def create(self, key: str, data: bytes) -> bool:
+        return self._write(key, data, exclusive=True)
+
+    def keys(self, folder: str) -> Iterator[str]:
+        top = os.path.join(self.url, folder, "")
+        for parent, _, names in os.walk(top):
+            for name in names:
+                if not name.endswith(".partial"):
+                    yield os.path.join(parent, name)[len(top) :].replace(os.sep, "/")
+
+    def _write(self, key: str, data: bytes, exclusive: bool) -> bool:
+        path = Path(self.url, key)
+        aside = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                with aside.open("wb") as file:
+                    file.write(data)
+                    if exclusive:  # unlike a chunk, it cannot be recomputed after a power cut
+                        file.flush()
+                        os.fsync(file.fileno())
+                (os.link if exclusive else os.replace)(aside, path)
+            except FileExistsError:
+                return False
+            finally:
+                aside.unlink(missing_ok=True)
+        except OSError as error:
+            raise self._failure("write to", error) from None
+        return True
+
+    def _failure(self, action: str, error: OSError) -> StoreError:
+        return StoreError(f"Cannot {action} the store {self.url}: {error.strerror}.")
+
+
+def open_backend(url: str | os.PathLike[str], patience: float = 10) -> Backend:
+    """Open a path or an `s3://` URL. Requests to a server are retried for `patience` seconds."""
+    scheme, found, rest = os.fspath(url).partition("://")
+    if not os.fspath(url):
+        raise ValueError("The store's path is empty.")
+    if not found:
+        return LocalBackend(url)
+    if scheme.lower() == "file":
+        return LocalBackend(rest)
+    if scheme.lower() != "s3":
+        raise ValueError(f"A store is a folder or an s3:// URL; {scheme}:// is not supported.")
+    try:
+        from .s3 import S3Backend
+    except ImportError:
+        raise ValueError('s3:// stores need an extra: pip install "sparsesweep[s3]"') from None
+    return S3Backend(rest, patience)
+
+
+def read_each(
+    backend: Backend, read: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[tuple[Item, Result]]:
+    """Yield each item with `read(item)`, overlapping the requests where that helps."""
+    remaining = iter(items)
+    if backend.parallel_reads == 1:
+        yield from ((item, read(item)) for item in remaining)
+        return
+    with ThreadPoolExecutor(backend.parallel_reads) as pool:
+        while some := list(islice(remaining, 4 * backend.parallel_reads)):
+            yield from zip(some, pool.map(read, some), strict=True)

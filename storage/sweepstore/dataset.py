@@ -1,0 +1,88 @@
+"""A store as an xarray dataset in which every cell has been verified."""
+
+import itertools
+import math
+import operator
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from .backend import Backend, open_backend, read_each
+from .blocks import Block, read_block, variables
+from .layout import Layout, Schema
+from .metadata import array_attributes, coordinate, root_attributes
+
+IN_MEMORY_BYTES = 100 * 2**20
+LAZY_CHUNK_BYTES = 16 * 2**20
+
+
+def open_dataset(backend: Backend, layout: Layout) -> xr.Dataset:
+    """Numeric axes come sorted, fixed parameters as scalar coordinates, large stores lazily."""
+    if math.prod(layout.shape) * layout.schema.bytes_per_cell <= IN_MEMORY_BYTES:
+        arrays = _read_region(backend.url, layout.schema, tuple(slice(0, n) for n in layout.shape))
+    else:
+        arrays = _read_lazily(backend.url, layout)
+    axes = {dim: coordinate(values) for dim, values in layout.axes.items()}
+    fixed = {name: value for name, value in layout.fixed.items() if value is not None}
+    dataset = xr.Dataset(
+        {
+            name: ((*layout.dims, *extra), arrays[name], array_attributes(layout, name))
+            for name, (_, _, extra) in variables(layout.schema).items()
+            if name != "commit"
+        },
+        coords={**axes, "trial": np.arange(layout.trials), **fixed},
+        attrs=root_attributes(layout),
+    )
+    unsorted = [
+        dim for dim, axis in axes.items() if axis.dtype != object and (axis[1:] < axis[:-1]).any()
+    ]
+    return dataset.sortby(unsorted) if unsorted else dataset
+
+
+def _read_region(url: str, schema: Schema, region: tuple[slice, ...]) -> dict[str, NDArray[Any]]:
+    """Read a part of the grid that starts at a block's corner."""
+    backend = open_backend(url)
+    shape = tuple(part.stop - part.start for part in region)
+    arrays = Block.empty(schema, shape).arrays
+    blocks = [
+        range(part.start // chunk, math.ceil(part.stop / chunk))
+        for part, chunk in zip(region, schema.chunks, strict=True)
+    ]
+    for index, block in read_each(
+        backend, lambda index: read_block(backend, schema, index), itertools.product(*blocks)
+    ):
+        offset = tuple(i - span.start for i, span in zip(index, blocks, strict=True))
+        for name, array in arrays.items():
+            target = array[schema.region(offset, shape)]
+            target[...] = block.arrays[name][tuple(map(slice, target.shape))]
+    return arrays
+
+
+def _read_lazily(url: str, layout: Layout) -> dict[str, Any]:
+    import dask.array
+    from dask.array.core import normalize_chunks, slices_from_chunks
+    from dask.delayed import delayed
+
+    schema = layout.schema
+    # Whole blocks are grouped, over the parameters first, so that a chunk holds whole trials.
+    room = LAZY_CHUNK_BYTES // (math.prod(schema.chunks) * schema.bytes_per_cell)
+    sizes = []
+    for length, chunk in zip(layout.shape, schema.chunks, strict=True):
+        blocks = max(1, min(room, math.ceil(length / chunk)))
+        sizes.append(blocks * chunk)
+        room //= blocks
+    chunks = normalize_chunks(tuple(sizes), layout.shape)
+    read = delayed(lambda region: _read_region(url, schema, region))
+    regions = [read(region) for region in slices_from_chunks(chunks)]
+    arrays = {}
+    for name, (dtype, _, extra) in variables(schema).items():
+        parts = np.empty([*map(len, chunks), *[1] * len(extra)], object)
+        for i, shape in enumerate(itertools.product(*chunks)):
+            values = delayed(operator.getitem)(regions[i], name)
+            parts[np.unravel_index(i, parts.shape)] = dask.array.from_delayed(
+                values, (*shape, *extra.values()), dtype
+            )
+        arrays[name] = dask.array.block(parts.tolist())
+    return arrays
