@@ -6,8 +6,9 @@ through BLAS, so results do not depend on the number of threads.
 
 import functools
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -19,7 +20,7 @@ from sparsesweep.arrays import Floats, Indices
 from sparsesweep.jit import compiled
 
 from .active_set import KKT_TOLERANCE, UNPROVED, Workspace, is_solved, solve
-from .fixed_signs import SYSTEM_SIZE, solve_guesses
+from .fixed_signs import LONGEST_GUESS, SYSTEM_ROW, solve_guesses
 from .simd import (
     LANES,
     WIDE_LANES,
@@ -36,7 +37,7 @@ from .simd import (
     zeros_wide,
 )
 
-BATCH = 4096
+BATCH = 8192
 _TILE = 32  # signals whose correlations stay in the cache together
 Result = TypeVar("Result")
 Integers = NDArray[np.int32]
@@ -53,10 +54,7 @@ class Codes(NamedTuple):
 class Summary(NamedTuple):
     costs: Floats  # f_x of each signal
     descent: Floats  # Σ a(x − Da)ᵀ, an atom a row
-    curvature: Floats  # Σ a_j² + λ|a_j|
-
-
-_NO_GUESS = Codes(np.empty(0), np.empty(0, np.int32), np.zeros(BATCH + 1, np.intp))
+    curvature: Floats  # Σ aaᵀ + λ·diag|a|
 
 
 def batch_slices(n: int) -> list[slice]:
@@ -84,7 +82,8 @@ def thread_count() -> int:
     """As many threads as BLAS may use, which OMP_NUM_THREADS and threadpoolctl limit."""
     if os.environ.get("OMP_NUM_THREADS") == "1":
         return 1
-    return min((int(blas["num_threads"]) for blas in _blas().info()), default=os.cpu_count() or 1)
+    # Some solvers bring a BLAS that was built for one thread, so the largest count decides.
+    return max((int(blas["num_threads"]) for blas in _blas().info()), default=os.cpu_count() or 1)
 
 
 def map_batches(function: Callable[[int], Result], batches: Sequence[object]) -> Iterator[Result]:
@@ -94,11 +93,16 @@ def map_batches(function: Callable[[int], Result], batches: Sequence[object]) ->
         yield from map(function, range(len(batches)))
     else:
         with ThreadPoolExecutor(threads) as pool:
-            yield from pool.map(function, range(len(batches)))
+            running: deque[Future[Result]] = deque()
+            for i in range(len(batches)):
+                running.append(pool.submit(function, i))
+                if len(running) > 2 * threads:  # bounds the results that wait in memory
+                    yield running.popleft().result()
+            yield from (future.result() for future in running)
 
 
 class Coder:
-    """A dictionary laid out for the kernels. Signals come from `as_rows`, at most BATCH a call."""
+    """A dictionary laid out for the kernels. Its signals come from `as_rows`."""
 
     def __init__(self, D: Floats, lam: float) -> None:
         m, p = D.shape
@@ -112,11 +116,17 @@ class Coder:
     def code(self, signals: Floats, guess: Codes | None = None) -> Codes:
         """Return proved lasso codes, starting from the signs of `guess`."""
         n, width, stride = len(signals), len(self.gram), round_up(self.rank + 1, LANES)
+        guess = guess or Codes(np.empty(0), np.empty(0, np.int32), np.zeros(n + 1, np.intp))
         room = n * self.rank
         out = Codes(np.empty(room), np.empty(room, np.int32), np.zeros(n + 1, np.intp))
         tile, square = padded(_TILE + 1, width), padded(stride + 5, stride)
-        scratch = tile, square, padded(1, SYSTEM_SIZE), np.empty(stride, np.intp)
-        problem = self.columns, self.gram, self.rank, self.lam, signals, *(guess or _NO_GUESS)
+        scratch = (
+            tile,
+            square,
+            padded(min(self.rank, LONGEST_GUESS) + 1, SYSTEM_ROW),
+            np.empty(stride, np.intp),
+        )
+        problem = self.columns, self.gram, self.rank, self.lam, signals, *guess
         done = 0
         while (done := _code(*problem, *out, *scratch, done)) < n:
             a = _solve_by_nnls(self.D, signals[done, : len(self.D)], self.lam)
@@ -130,7 +140,7 @@ class Coder:
 
     def summarise(self, signals: Floats, codes: Codes) -> Summary:
         p, m = self.atoms.shape
-        summary = Summary(np.empty(len(signals)), padded(p, m), np.zeros(p))
+        summary = Summary(np.empty(len(signals)), padded(p, m), np.zeros((p, p)))
         _summarise(self.atoms, self.lam, signals, *codes, *summary)
         return summary
 
@@ -281,5 +291,8 @@ def _summarise(
         penalty = 0.0
         for j in range(k):
             penalty += lam * abs(a[j])
-            row(curvature, 0)[support[j]] += abs(a[j]) * (abs(a[j]) + lam)
+            products = row(curvature, support[j])
+            products[support[j]] += lam * abs(a[j])
+            for other in range(k):
+                products[support[other]] += a[j] * a[other]
         costs[i] = total(squares) / 2 + penalty

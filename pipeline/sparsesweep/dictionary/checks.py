@@ -6,7 +6,7 @@ import numbers
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsesweep.arrays import Floats, matrix
+from sparsesweep.arrays import Floats, matrix, real_array
 
 from .simd import INDEX_BITS
 
@@ -34,8 +34,10 @@ def one_of(value: str, name: str, choices: tuple[str, ...]) -> None:
 
 def dictionary_and_signals(D: ArrayLike, X: ArrayLike) -> tuple[Floats, Floats]:
     """Return D as m×p and X as m×n; a flat X is one signal."""
-    D = matrix(D, "D")
-    X = matrix(np.reshape(X, (-1, 1)) if np.ndim(X) == 1 else X, "X")
+    D, X = matrix(D, "D"), real_array(X, "X")
+    X = X[:, None] if X.ndim == 1 else X
+    if X.ndim != 2 or X.size == 0:
+        raise ValueError(f"X must be a non-empty matrix, but its shape is {X.shape}")
     count(D.shape[1], "the number of atoms in D", most=MAX_ATOMS)
     if len(X) != len(D):
         raise ValueError(
@@ -69,4 +71,4 @@ def normalise(D: ArrayLike, name: str = "D") -> Floats:
     norms = np.linalg.norm(D, axis=0)
     if not norms.all():
         raise ValueError(f"column {norms.argmin()} of {name} is zero, so it cannot be an atom")
-    return D / np.where(np.abs(norms - 1) < 1e-15, 1.0, norms)
+    return D / np.where(np.abs(norms - 1) < 1e-14, 1.0, norms)

@@ -19,7 +19,7 @@ def sparse_code(D: ArrayLike, X: ArrayLike, lam: float, *, sparse: bool = False)
     `sparse`; a flat X gives a flat code. Each meets the optimality conditions to
     1e-10·max(λ, ‖Dᵀx‖∞), and one that does not raises ArithmeticError.
     """
-    flat = np.ndim(X) == 1
+    given = X
     D, X = dictionary_and_signals(D, X)
     coder, batches = Coder(D, positive(lam, "lam")), batch_slices(X.shape[1])
     p = D.shape[1]
@@ -36,7 +36,7 @@ def sparse_code(D: ArrayLike, X: ArrayLike, lam: float, *, sparse: bool = False)
         join([code(i)], p).toarray(out=dense[:, batches[i]])
 
     list(map_batches(fill, batches))
-    return dense[:, 0] if flat else dense
+    return dense[:, 0] if np.ndim(given) == 1 else dense
 
 
 def join(batches: list[Codes], p: int) -> Any:

@@ -6,8 +6,10 @@ from typing import Literal
 import numpy as np
 
 from sparsesweep.arrays import Floats
+from sparsesweep.jit import compiled
 
 from .objective import Objective, Point, inner, retract, tangent
+from .simd import LANES, load, multiply_add, padded, row, store, zeros
 
 Stop = Literal["converged", "iteration limit", "no progress"]
 History = deque[tuple[Floats, Floats, float]]  # steps, changes of gradient, their inner products
@@ -44,19 +46,45 @@ def descend(
 
 
 def _direction(point: Point, history: History) -> Floats:
-    """The two-loop recursion, preconditioned by each atom's own curvature."""
-    scales = 1 / (point.curvature + 1e-6 * point.curvature.mean())
+    """The two-loop recursion, preconditioned by the second moments of the codes."""
     q, weights = -point.gradient, []
     for step, change, product in reversed(history):
         weights.append(inner(step, q) / product)
         q -= weights[-1] * change
+    q = _precondition(point, q)
     if history:
         _, change, product = history[-1]
-        scales *= product / inner(change, change * scales)
-    q *= scales
+        q *= product / inner(change, _precondition(point, change))
     for step, change, product in history:
         q += (weights.pop() - inner(change, q) / product) * step
     return tangent(point.D, q)
+
+
+def _precondition(point: Point, V: Floats) -> Floats:
+    """About V·H⁻¹, on the tangent space."""
+    m, p = V.shape
+    target, solution = padded(p, m), padded(p, m)
+    target[:, :m] = V.T
+    _gauss_seidel(point.curvature, 1e-6 * point.curvature.trace() / p, target, solution)
+    return tangent(point.D, solution[:, :m].T)
+
+
+@compiled
+def _gauss_seidel(H: Floats, ridge: float, target: Floats, solution: Floats) -> None:
+    """Sweep forth and back on (H + ridge)·solution = target: a positive definite operator."""
+    p, m = target.shape
+    for visit in range(2 * p):
+        j = min(visit, 2 * p - 1 - visit)
+        weights, scale = row(H, j), 1 / (H[j, j] + ridge)
+        for block in range(0, m, LANES):
+            store(row(solution, j), block, zeros())
+            even, odd = load(row(target, j), block), zeros()
+            for other in range(min(visit, p)):
+                # Two sums in turn, so that neither waits for the other.
+                entry = load(row(solution, other), block)
+                even, odd = odd, multiply_add(-weights[other], entry, even)
+            scaled = multiply_add(scale, even, multiply_add(scale, odd, zeros()))
+            store(row(solution, j), block, scaled)
 
 
 def _line_search(objective: Objective, point: Point, direction: Floats) -> Point | None:

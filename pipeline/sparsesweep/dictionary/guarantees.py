@@ -3,11 +3,12 @@
 import math
 import operator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsesweep.arrays import nonnegative
+from sparsesweep.arrays import Floats, nonnegative
 
 from .checks import count, positive, unit_atoms
 from .coherence import Isometry, cumulative_coherence, frame_bound, rip_constants
@@ -43,20 +44,37 @@ class OutlierBudget:
     norm_sum_37: float
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Guarantees:
     """The paper's results for one dictionary, model and λ. What is not guaranteed is None."""
 
+    D0: Floats
     model: SignalModel
     lam: float
-    m: int
-    p: int
-    coherence: float  # μ_k
-    isometry: Isometry
-    frame_bound: float  # A
-    operator_norm: float  # ‖D°‖₂
-    gram_residual: float  # ‖D°ᵀD° − Id‖_F
     r: float | None = None  # the radius that the table reports on
+
+    @cached_property
+    def coherence(self) -> float:
+        """μ_k."""
+        return cumulative_coherence(self.D0, min(self.model.k, self.p - 1))
+
+    @cached_property
+    def isometry(self) -> Isometry:
+        return rip_constants(self.D0, self.model.k)
+
+    @cached_property
+    def operator_norm(self) -> float:
+        """B = ‖D°‖₂."""
+        return float(np.linalg.norm(self.D0, 2))
+
+    @cached_property
+    def gram_residual(self) -> float:
+        """Γ = ‖D°ᵀD° − Id‖_F."""
+        return float(np.linalg.norm(self.D0.T @ self.D0 - np.eye(self.p)))
+
+    @property
+    def p(self) -> int:
+        return int(self.D0.shape[1])
 
     @property
     def relative_lam(self) -> float:
@@ -118,9 +136,10 @@ class Guarantees:
     def expectation_bound(self, r: float) -> float | None:
         """Proposition 2: a lower bound on the expected Δφ at distance r, (46)."""
         r_min = 2 / 3 * self.c_min * self.relative_lam * (1 + 2 * self.relative_lam)
+        if not (r_min <= nonnegative(r, "r") <= 0.15 and self.hypotheses[1].holds):
+            return None
         small = _RELATIONS["≤"](max(self.isometry.lower, self.relative_lam), 0.25)
-        applies = r_min <= nonnegative(r, "r") <= 0.15 and small and self.hypotheses[1].holds
-        return self._rise(r, r_min) if applies else None
+        return self._rise(r, r_min) if small else None
 
     @property
     def sign_radius(self) -> float | None:
@@ -138,8 +157,8 @@ class Guarantees:
         return math.sqrt(1 - self.isometry.lower) - r
 
     def sample_size(self, r: float, x: float = 3.0) -> float | None:
-        """Theorem 2: with more inliers, a minimum lies within r with probability ≥ 1 − 2e⁻ˣ, (55)."""
-        deviation = math.sqrt(2 * positive(x, "x")) + 12 * math.sqrt(math.pi * self.m * self.p)
+        """Theorem 2: the inliers that put a minimum within r with probability 1 − 2e⁻ˣ, (55)."""
+        deviation = math.sqrt(2 * positive(x, "x")) + 12 * math.sqrt(math.pi * self.D0.size)
         if (gap := self.gap(r)) is None:
             return None
         M, rho = self.model.coefficient_bound, self._least_singular_value(r)
@@ -154,7 +173,7 @@ class Guarantees:
             return None
         margin, root = (
             inliers * gap * (1 - math.sqrt(needed / inliers)),
-            math.sqrt(self.frame_bound),
+            math.sqrt(frame_bound(self.D0)),
         )
         unit = margin / (self.lam * r)
         printed = unit * math.sqrt(self.model.k) * root**3 / self.p**1.5 if r <= root / 2 else 0.0
@@ -164,7 +183,7 @@ class Guarantees:
 
     def __repr__(self) -> str:
         lines = [
-            f"D° is {self.m}×{self.p}, k = {self.model.k}, λ = {self.lam:g}: "
+            f"D° is {len(self.D0)}×{self.p}, k = {self.model.k}, λ = {self.lam:g}: "
             f"B = ‖D°‖₂ = {self.operator_norm:.4g}, Γ = ‖D°ᵀD° − Id‖_F = {self.gram_residual:.4g}",
             f"{'Hypothesis of Theorem 1':<56} {'left':>10}   {'right':<10} holds",
         ]
@@ -202,19 +221,7 @@ def guarantees(D0: ArrayLike, model: SignalModel, lam: float, r: float | None = 
     The result prints as a table, with Theorem 2 at radius r (by default the middle of the range).
     """
     D0 = unit_atoms(D0, "D0")
-    m, p = D0.shape
     if not isinstance(model, SignalModel):
         raise TypeError(f"model must be a dictionary.SignalModel, not {type(model).__name__}")
-    k = count(model.k, "k", most=p)
-    return Guarantees(
-        model,
-        positive(lam, "lam"),
-        m,
-        p,
-        coherence=cumulative_coherence(D0, min(k, p - 1)),
-        isometry=rip_constants(D0, k),
-        frame_bound=frame_bound(D0),
-        operator_norm=float(np.linalg.norm(D0, 2)),
-        gram_residual=float(np.linalg.norm(D0.T @ D0 - np.eye(p))),
-        r=None if r is None else positive(r, "r"),
-    )
+    count(model.k, "k", most=D0.shape[1])
+    return Guarantees(D0, model, positive(lam, "lam"), None if r is None else positive(r, "r"))

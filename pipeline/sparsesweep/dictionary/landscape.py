@@ -109,7 +109,7 @@ def search_sphere(
     pulls = np.linalg.norm(centre.gradient, axis=0)
     directions = [random, downhill]
     if r < 2:
-        for atom in {centre.curvature.argmin(), pulls.argmax()}:
+        for atom in {centre.curvature.diagonal().argmin(), pulls.argmax()}:
             directions.append(downhill * (np.arange(len(pulls)) == atom))
     starts = [objective(_sphere_point(D0, direction, r)) for direction in directions]
     ends = [_descend_on_sphere(objective, D0, start, r, steps) for start in starts]

@@ -16,7 +16,7 @@ from .online import learn_online
 from .search import search
 
 Method = Literal["batch", "online"]
-DEFAULT_ITERATIONS = {"batch": 5000, "online": 100}
+MAX_ITERATIONS = 10_000
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def learn_dictionary(
     *,
     method: Method = "batch",
     tolerance: float = 1e-6,
-    max_iterations: int | None = None,
+    max_iterations: int = MAX_ITERATIONS,
     batch_size: int | None = None,
 ) -> DictionaryFit:
     """Minimise F_X(D) = mean over x of min_a ½‖x − Da‖₂² + λ‖a‖₁, over D with unit columns.
@@ -50,14 +50,13 @@ def learn_dictionary(
     descent from there, to a nearby local minimum. Without, a search on a subsample picks the
     start. It has converged when ‖grad F‖_F ≤ tolerance·F, whatever the scale of X and λ.
 
-    `method` "batch" is Riemannian L-BFGS, for at most 5000 iterations by default. "online" is the
-    method of Mairal et al. on `batch_size` (256) signals at a time, for at most 100 passes.
+    `method` "batch" is Riemannian L-BFGS. "online" is the method of Mairal et al., on `batch_size`
+    (256) signals at a time; its iterations are passes over X.
     """
     X, lam = matrix(X, "X"), positive(lam, "lam")
     p, tolerance = count(n_atoms, "n_atoms", most=MAX_ATOMS), nonnegative(tolerance, "tolerance")
     one_of(method, "method", get_args(Method))
-    limit = DEFAULT_ITERATIONS[method] if max_iterations is None else max_iterations
-    limit = count(limit, "max_iterations", 0)
+    limit = count(max_iterations, "max_iterations", 0)
     if batch_size is not None and method != "online":
         raise ValueError('batch_size applies only to method="online"')
     batch_size = count(256 if batch_size is None else batch_size, "batch_size")

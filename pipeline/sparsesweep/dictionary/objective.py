@@ -16,7 +16,7 @@ class Point:
     cost: float
     gradient: Floats  # Riemannian
     gradient_norm: float
-    curvature: Floats  # mean of a_j² + λ|a_j|, about the Hessian's block for atom j
+    curvature: Floats  # H = mean of aaᵀ + λ·diag|a|; the Hessian is about V ↦ V·H
 
 
 def inner(A: Floats, B: Floats) -> float:

@@ -50,7 +50,7 @@ def _strongest(point: Point, p: int) -> Floats:
     """Drop, one by one, the atoms that are little used or that another can stand in for."""
     overlaps = Coder(point.D, 1.0).gram[: len(point.curvature), : len(point.curvature)] ** 2
     np.fill_diagonal(overlaps, 0)
-    use = point.curvature.copy()
+    use = point.curvature.diagonal().copy()
     kept = np.ones(len(use), bool)
     while kept.sum() > p:
         weakest = np.where(kept, use * (1 - overlaps.max(axis=1)), np.inf).argmin()

@@ -23,8 +23,8 @@ intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba_intrinsic
 
 LANES = 8
 # Four wide vectors and their operand must fit in the registers.
-WIDE_LANES = 32 if "+avx512f" in codegen.get_host_cpu_features() else 8
-WIDE_PADDING = 32
+WIDE_LANES = 16 if "+avx512f" in codegen.get_host_cpu_features() else 8
+WIDE_PADDING = 16
 INDEX_BITS = 14
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 

@@ -1,0 +1,60 @@
+"""Figures of dictionary-recovery: the error and the probability of success."""
+
+import functools
+from collections.abc import Hashable, Iterator
+
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from sparsesweep.analysis.figures.default import probability_figures
+from sparsesweep.analysis.figures.style import each_figure, is_numeric, panels, plot_curves, slices
+from sparsesweep.analysis.outcomes import Results, as_dataset, evaluated, require_dimension
+from sparsesweep.analysis.probability import success_probability
+
+MAX_PANELS = 3
+
+
+def quartiles(values: xr.DataArray) -> xr.Dataset:
+    """The median and the quartiles over the trials that have a value, if any has."""
+    values = evaluated(values)
+    known = values.notnull().any("trial")
+    levels = {"lower": 0.25, "middle": 0.5, "upper": 0.75}
+    found = values.where(known, 0).quantile(list(levels.values()), "trial").where(known)
+    return found.assign_coords(quantile=list(levels)).to_dataset("quantile")
+
+
+def plot_dictionary_error(
+    results: Results, x: Hashable, *, ax: Axes | None = None, legend: bool = True
+) -> Axes:
+    """Draw the median ‖D − D°‖_F of the converged runs against `x`, with its quartiles shaded.
+
+    One more swept parameter gives a curve for each of its values.
+    """
+    results = as_dataset(results)
+    require_dimension(results.error, str(x))
+    error = quartiles(results.error.where(results.converged == 1))
+    ax = plot_curves(error.middle, x, lower=error.lower, upper=error.upper, ax=ax, legend=legend)
+    ax.set_ylabel(r"median error $\|D - D^\circ\|_F$")
+    if (error.middle > 0).any():
+        ax.set_yscale("log")
+    return ax
+
+
+def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
+    errors = results[["error", "converged"]]
+    swept = [dim for dim in errors.dims if dim != "trial"]
+    swept.sort(key=lambda dim: (not is_numeric(errors[dim]), -errors.sizes[dim]))
+    if swept:
+        keep = [*swept[:2], *[dim for dim in swept[2:] if errors.sizes[dim] <= MAX_PANELS][:1]]
+        draw = functools.partial(_error_figure, dims=swept[:2])
+        yield from each_figure("error", errors, [*keep, "trial"], draw)
+    yield from probability_figures(success_probability(results), "success")
+
+
+def _error_figure(errors: xr.Dataset, dims: list[Hashable]) -> Figure:
+    parts = list(slices(errors, [*dims, "trial"]))
+    figure, axes = panels(len(parts), sharey=True)
+    for ax, (title, part) in zip(axes, parts, strict=True):
+        plot_dictionary_error(part, dims[0], ax=ax, legend=ax is axes[0]).set_title(title)
+    return figure

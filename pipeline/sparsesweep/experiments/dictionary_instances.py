@@ -1,0 +1,109 @@
+"""What the dictionary experiments share: their parameters and their random instances.
+
+A trial's D° depends on its family and shape alone, and its signals on p and k alone. So its sample
+counts are nested, and all λ, noise levels, outliers, starts and methods see the same draws.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import numpy as np
+import scipy.sparse
+from pydantic import Field
+
+from sparsesweep.arrays import Floats
+from sparsesweep.dictionary import SignalModel, normalise, reference_dictionary
+from sparsesweep.dictionary.model import Family, Law, Noise, atom_count
+from sparsesweep.sweep.seeds import Draws
+
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Level = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=1)]
+
+Reference = Annotated[Family | Floats, Field(description="a family, or a file that holds D°")]
+Rows = Annotated[Count, Field(description="length of a signal; a file gives its own")]
+Atoms = Annotated[Count, Field(description="atoms; m if orthonormal, else 2m, or the file's")]
+Sparsity = Annotated[Count, Field(description="atoms in each signal")]
+Samples = Annotated[Count, Field(description="number of inliers")]
+Penalty = Annotated[Positive, Field(description="λ, the weight of the ℓ1 norm")]
+Magnitudes = Annotated[Law, Field(description="law of the magnitudes, between low and high")]
+Share = Annotated[float, Field(gt=0, lt=1, description="probability of high, if two-level")]
+NoiseLaw = Annotated[Noise, Field(description="Gaussian, or uniform on a sphere or in a ball")]
+NoiseLevel = Annotated[Level, Field(description="deviation of an entry if Gaussian, else radius")]
+
+
+def dictionary_shape(dictionary: Family | Floats, m: int | None, p: int | None) -> tuple[int, int]:
+    """Return (m, p), which a file supplies and a family needs at least m for."""
+    if isinstance(dictionary, str):
+        if m is None:
+            raise ValueError(f"the dictionary {dictionary} needs the parameter m")
+        return m, p or (m if dictionary == "orthonormal" else 2 * m)
+    rows, atoms = dictionary.shape
+    if m not in (None, rows) or p not in (None, atoms):
+        raise ValueError(
+            f"the given dictionary has m = {rows} rows and p = {atoms} atoms (columns); "
+            "correct m and p in the workflow, or leave them out"
+        )
+    return rows, atoms
+
+
+def check_instance(
+    dictionary: Family | Floats, m: int | None, p: int | None, k: int, low: float, high: float
+) -> str | None:
+    """Say why there is no such instance, or return None if there is."""
+    m, p = dictionary_shape(dictionary, m, p)
+    if isinstance(dictionary, str):
+        try:
+            atom_count(dictionary, m, p)
+        except ValueError as reason:
+            return str(reason)
+    else:
+        normalise(dictionary, "the given dictionary")
+    if k > p:
+        return "k exceeds p"
+    return "low exceeds high" if low > high else None
+
+
+def instance_memory(
+    dictionary: Family | Floats, m: int | None, p: int | None, k: int, signals: float
+) -> float:
+    m, p = dictionary_shape(dictionary, m, p)
+    return 8 * (signals * (3 * m + 10 * k) + 8 * p**2 + 30 * m * p)
+
+
+def signal_model(
+    k: int, law: Law, low: float, high: float, share_high: float, noise: Noise, noise_level: float
+) -> SignalModel:
+    """A constant magnitude is midway between low and high; a profile steps evenly between them."""
+    if law == "profile":
+        profile = tuple(np.linspace(low, high, k))
+        return SignalModel(k, law, profile=profile, noise=noise, noise_level=noise_level)
+    if law == "constant":
+        return SignalModel(k, law, (low + high) / 2, noise=noise, noise_level=noise_level)
+    share = share_high if law == "two-level" else None
+    return SignalModel(k, law, low, high, share, noise=noise, noise_level=noise_level)
+
+
+def draw_reference(
+    draws: Draws, dictionary: Family | Floats, m: int | None, p: int | None
+) -> Floats:
+    """Return the trial's D°; the atoms of a file are scaled to norm 1."""
+    m, p = dictionary_shape(dictionary, m, p)
+    if isinstance(dictionary, str):
+        return reference_dictionary(dictionary, m, p, draws.rng("D0", dictionary, m, p))
+    return normalise(dictionary)
+
+
+def arrays_of(trial: Callable[..., dict[str, Any]]) -> Callable[..., dict[str, Floats]]:
+    """A replay hook: the arrays that a trial returns beside its outputs."""
+
+    @functools.wraps(trial)
+    def replay(**parameters: Any) -> dict[str, Floats]:
+        return {
+            name: value.toarray() if scipy.sparse.issparse(value) else value
+            for name, value in trial(**parameters).items()
+            if np.ndim(value) == 2
+        }
+
+    return replay

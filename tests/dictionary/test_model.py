@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+import scipy.stats
+
+from sparsesweep import dictionary as dl
+
+
+@pytest.mark.parametrize(
+    ("model", "moments"),
+    [
+        (dl.SignalModel(2, low=3), (9, 3, 3, 4.242640687, 1)),
+        (dl.SignalModel(2, "two-level", 1, 3, 0.2), (2.6, 1.4, 1, 4.242640687, 0.8682431421)),
+        (dl.SignalModel(2, "uniform", 1, 3), (13 / 3, 2, 1, 4.242640687, 0.9607689228)),
+        (dl.SignalModel(2, "profile", profile=[1, 2]), (2.5, 1.5, 1, 2.236067977, 0.9486832981)),
+    ],
+)
+def test_moments_are_exact_and_describe_the_draws(model, moments):
+    square, magnitude, least, bound, _ = moments
+    assert moments == pytest.approx(
+        (
+            model.mean_square,
+            model.mean_magnitude,
+            model.least_magnitude,
+            model.coefficient_bound,
+            model.flatness,
+        )
+    )
+    X, A = model.draw(np.eye(5), 50_000)
+    np.testing.assert_array_equal(X, A.toarray())
+    assert (np.count_nonzero(X, axis=0) == 2).all()
+    assert np.abs(A.data).mean() == pytest.approx(magnitude, rel=0.01)
+    np.testing.assert_allclose(X @ X.T / 50_000, 0.4 * square * np.eye(5), atol=0.012 * square)
+    assert np.abs(A.data).min() >= least
+    assert np.linalg.norm(X, axis=0).max() <= bound + 1e-9
+
+
+def test_supports_are_uniform():
+    X, _ = dl.SignalModel(3).draw(np.eye(6), 20_000)
+    _, counts = np.unique(X != 0, axis=1, return_counts=True)
+    assert len(counts) == 20
+    assert scipy.stats.chisquare(counts).pvalue > 0.01
+
+
+@pytest.mark.parametrize("noise", ["gaussian", "sphere", "ball"])
+def test_noise_has_its_bound_and_variance_and_samples_are_nested(noise):
+    model = dl.SignalModel(1, noise=noise, noise_level=0.3)
+    X, A = model.draw(np.eye(4), 40_000)
+    assert (X - A).var() == pytest.approx(model.noise_variance(4), rel=0.01)
+    assert np.linalg.norm(X - A, axis=0).max() <= model.noise_bound + 1e-12
+    np.testing.assert_array_equal(model.draw(np.eye(4), 7)[0], X[:, :7])
+
+
+@pytest.mark.parametrize(("kind", "rank"), [("isotropic", 6), ("direction", 1)])
+def test_outliers_by_number_and_by_energy(kind, rank):
+    X = np.full((6, 100), 2.0)
+    for options, number, energy in [
+        ({"number": 10}, 10, 0.1),
+        ({"energy_ratio": 0.255}, 26, 0.255),
+        ({"number": 8, "energy_ratio": 3}, 8, 3),
+    ]:
+        outliers = dl.draw_outliers(X, kind, **options)
+        assert outliers.shape == (6, number)
+        assert np.linalg.matrix_rank(outliers) == rank
+        assert (outliers**2).sum() / (X**2).sum() == pytest.approx(energy)
+    assert dl.draw_outliers(X, kind, energy_ratio=0).shape == (6, 0)
+
+
+def test_reference_dictionaries():
+    Q = dl.reference_dictionary("orthonormal", 7)
+    np.testing.assert_allclose(Q.T @ Q, np.eye(7), atol=1e-14)
+    D = dl.reference_dictionary("dirac-dct", 7)
+    np.testing.assert_allclose(D @ D.T, 2 * np.eye(7), atol=1e-14)
+    np.testing.assert_allclose(
+        D[:, 8], np.sqrt(2 / 7) * np.cos(np.pi * (np.arange(7) + 0.5) / 7), atol=1e-14
+    )
+    np.testing.assert_allclose(
+        np.linalg.norm(dl.reference_dictionary("spherical", 3, 9), axis=0), 1
+    )
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: dl.reference_dictionary("dirac-hadamard", 12), "power of two"),
+        (lambda: dl.reference_dictionary("orthonormal", 4, 5), "at most 4 atoms"),
+        (lambda: dl.SignalModel(2, "uniform"), "needs high"),
+        (lambda: dl.SignalModel(2, high=2), "has no high"),
+        (lambda: dl.SignalModel(2, "uniform", 2, 1), "below low"),
+        (lambda: dl.SignalModel(2, "profile", profile=[1]), "profile must have 2"),
+        (lambda: dl.SignalModel(3).draw(np.eye(2), 1), "k must be"),
+        (lambda: dl.SignalModel(1).draw(np.eye(2), 10**12), "n must be"),
+        (lambda: dl.draw_outliers(np.eye(2)), "number"),
+    ],
+)
+def test_bad_arguments_are_named(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
