@@ -1,0 +1,104 @@
+"""Certificates for many α, each started from its neighbours, outwards from α = 2."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from sparsesweep.arrays import Floats
+from sparsesweep.recovery import reference
+from sparsesweep.recovery.arguments import Solver
+from sparsesweep.recovery.cold import solve_cold, solve_on_working_set
+from sparsesweep.recovery.gram import ActiveColumns
+from sparsesweep.recovery.identifiability import Identifiability, decide
+from sparsesweep.recovery.newton import settle
+from sparsesweep.recovery.problem import Problem, Solution
+
+# Steps are measured in log(α − 1), which is symmetric between α and β.
+LONGEST_STEP = 1.0
+
+
+def euclidean(problem: Problem, columns: ActiveColumns) -> Solution | None:
+    """Solve the problem with α = 2 from no start."""
+    columns.reset(np.flatnonzero(problem.fixed))
+    x, ones = np.zeros(len(problem.s)), np.ones(len(problem.y))
+    if not problem.homogeneous:
+        # x = 0 is optimal for τ = ‖y‖, and Newton's method shrinks τ from there.
+        return settle(problem, columns, x, problem.y / np.abs(problem.y @ problem.Phi).max())
+    # The least-squares solution of Φ_Iᵀp = s.
+    columns.prepare(ones)
+    solved = columns.solve(ones, 0 * ones, -problem.s[columns.members], 1e-3)
+    if solved is None or not solved[1].any():
+        return None
+    x[columns.members] = solved[0]
+    return settle(problem, columns, x, -solved[1])
+
+
+class CertificatePath:
+    """Chooses a method for each α: Newton from a neighbour, else interior point, else cvxpy."""
+
+    def __init__(self, problem: Problem, solver: Solver) -> None:
+        self.problem, self.solver = problem, solver
+
+    def solve(self, alphas: Sequence[float]) -> dict[float, Solution] | Identifiability:
+        """Return the solutions that could be proved, or the verdict if x⁰ is not identifiable."""
+        problem, found = self.problem, {}
+        columns = ActiveColumns(problem.Phi)
+        start = euclidean(problem, columns) if self.solver == "fast" else None
+        if start is None and not (verdict := decide(problem, self.solver)).identifiable:
+            return verdict
+        if start is None and self.solver == "fast":
+            start = solve_cold(problem)
+        if start is not None:
+            found[2.0] = start
+            above, below = {a for a in alphas if a > 2}, {a for a in alphas if a < 2}
+            for side in filter(None, (sorted(above), sorted(below, reverse=True))):
+                found.update(Branch(problem, columns, start).follow(side))
+        for alpha in set(alphas) - set(found):
+            if solution := reference.solve(problem.with_alpha(alpha)):
+                found[alpha] = solution
+        return {alpha: found[alpha] for alpha in alphas if alpha in found}
+
+
+class Branch:
+    """The path of certificates on one side of α = 2."""
+
+    def __init__(self, problem: Problem, columns: ActiveColumns, start: Solution) -> None:
+        self.problem, self.columns = problem, columns
+        self.points = [(2.0, start.x / np.abs(start.x).sum(), start.p)]
+        self.in_step = False  # whether `columns` holds the active set of the last point
+
+    def follow(self, alphas: Sequence[float]) -> Iterator[tuple[float, Solution]]:
+        """Solve for `alphas`, which lead away from 2."""
+        for alpha in alphas:
+            problem = self.problem.with_alpha(alpha)
+            solution = None if problem.linear else self._step(problem)
+            if solution := solution or solve_on_working_set(problem, *self._closeness(alpha)):
+                # Scaled alike, neighbouring points can be extrapolated.
+                point = (alpha, solution.x / np.abs(solution.x).sum(), solution.p)
+                self.points = [self.points[-1], point]
+                yield alpha, solution
+
+    def _step(self, problem: Problem) -> Solution | None:
+        last, x, _ = self.points[-1]
+        solution = None
+        if abs(math.log((problem.alpha - 1) / (last - 1))) <= LONGEST_STEP:
+            if not self.in_step:
+                self.columns.reset(problem.active_columns(x != 0))
+            solution = settle(problem, self.columns, *self._predict(problem.alpha))
+        self.in_step = solution is not None
+        return solution
+
+    def _predict(self, alpha: float) -> tuple[Floats, Floats]:
+        """Extrapolate (x, p) linearly in 1/α from the last two points."""
+        last, x, p = self.points[-1]
+        if len(self.points) == 1:
+            return x, p
+        before, x_before, p_before = self.points[0]
+        share = min((1 / alpha - 1 / last) / (1 / last - 1 / before), 1.5)
+        return np.where(x != 0, x + share * (x - x_before), 0.0), p + share * (p - p_before)
+
+    def _closeness(self, alpha: float) -> tuple[Floats, float]:
+        """Estimate |η| at `alpha`, and how far that may be off."""
+        last, _, p = self.points[-1]
+        return np.abs(p @ self.problem.Phi), min(1.7 * math.sqrt(abs(1 / alpha - 1 / last)), 0.6)

@@ -1,0 +1,54 @@
+"""The ℓα norms and their conjugate exponents."""
+
+import math
+import numbers
+
+import numpy as np
+
+from sparsesweep.arrays import Floats
+from sparsesweep.jit import compiled
+
+
+def checked_alpha(value: float | str) -> float:
+    """Return α as a float in [1, ∞]; "inf" and "∞" are understood."""
+    alpha = math.nan
+    if isinstance(value, numbers.Real | str):
+        try:
+            alpha = math.inf if value == "∞" else float(value)
+        except ValueError:
+            raise ValueError(f"alpha must be a number or 'inf', not {value!r}") from None
+    if not alpha >= 1:
+        raise ValueError(f"alpha must lie in [1, inf], not {value!r}")
+    return alpha
+
+
+def conjugate(alpha: float) -> float:
+    """Return β with 1/α + 1/β = 1."""
+    if alpha == 1:
+        return math.inf
+    return 1.0 if alpha == math.inf else alpha / (alpha - 1)
+
+
+def norm(u: Floats, alpha: float) -> float:
+    """Return ‖u‖_α, without overflow for any α."""
+    return _norm(np.array(u, dtype=np.float64), float(alpha))
+
+
+@compiled
+def largest(u: Floats) -> float:
+    """Return ‖u‖_∞, which is inf if u holds a NaN."""
+    peak = 0.0
+    for value in u:
+        peak = max(peak, abs(value) if value == value else math.inf)
+    return peak
+
+
+@compiled
+def _norm(u: Floats, alpha: float) -> float:
+    peak = largest(u)
+    if alpha == math.inf or peak == 0 or peak == math.inf:
+        return peak
+    total = 0.0
+    for value in u:
+        total += (abs(value) / peak) ** alpha
+    return float(peak * total ** (1 / alpha))

@@ -1,0 +1,77 @@
+"""The one convex problem behind certificates and noisy recovery."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from sparsesweep.arrays import Floats, Indices, Mask
+from sparsesweep.recovery.norms import conjugate
+
+
+@dataclass(frozen=True)
+class Problem:
+    """min ⟨s, x⟩ + ‖x_free‖₁ subject to ‖y − Φx‖_α ≤ τ.
+
+    Its dual is max ⟨y, p⟩ − τ‖p‖_β, where η = Φᵀp equals s on the fixed columns and lies in
+    [−1, 1] on the free ones. Noisy recovery fixes no column. The certificate of x⁰ fixes its
+    support and has y = 0 and τ = 1; the multiplier v is then −x.
+    """
+
+    Phi: Floats
+    y: Floats
+    tau: float
+    alpha: float
+    fixed: Mask
+    s: Floats  # zero on the free columns
+    homogeneous: bool  # y = 0, so that τ only scales x
+
+    @classmethod
+    def of_certificate(cls, Phi: Floats, x0: Floats, alpha: float = 2.0) -> Self:
+        return cls(Phi, np.zeros(len(Phi)), 1.0, alpha, x0 != 0, np.sign(x0), True)
+
+    @classmethod
+    def of_recovery(cls, Phi: Floats, y: Floats, tau: float, alpha: float) -> Self:
+        n = Phi.shape[1]
+        return cls(Phi, y, tau, alpha, np.zeros(n, dtype=bool), np.zeros(n), False)
+
+    @property
+    def beta(self) -> float:
+        return conjugate(self.alpha)
+
+    @property
+    def linear(self) -> bool:
+        """Whether this is a linear program."""
+        return self.tau == 0 or self.alpha in (1, math.inf)
+
+    def with_alpha(self, alpha: float) -> Self:
+        return self if alpha == self.alpha else replace(self, alpha=alpha)
+
+    def active_columns(self, active: Mask) -> Indices:
+        """Return the fixed columns, then the active free ones: those that may leave go last."""
+        return np.concatenate((np.flatnonzero(self.fixed), np.flatnonzero(active & ~self.fixed)))
+
+    def on_rows(self, span: Floats) -> Self:
+        """Express Φ and y in an orthonormal basis of Φ's range, which keeps Φx = y as it is."""
+        return replace(self, Phi=span.T @ self.Phi, y=self.y @ span)
+
+    def on_columns(self, columns: Indices) -> Self:
+        return replace(
+            self, Phi=self.Phi.take(columns, axis=1), fixed=self.fixed[columns], s=self.s[columns]
+        )
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A proved primal-dual pair."""
+
+    x: Floats
+    p: Floats
+    eta: Floats  # Φᵀp
+    p_norm: float  # ‖p‖_β
+    gap: float
+    # Whether the solver saw that its system on the active sets is injective; for a linear program
+    # also that it is square, and that the rows are not degenerate.
+    injective: bool = False
+    solver: str = "fast"
