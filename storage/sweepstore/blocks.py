@@ -119,14 +119,14 @@ def checksums(block: Block, schema: Schema, index: Index) -> NDArray[np.uint32]:
         salt = _positions(zlib.crc32(name.encode()), [0] * len(shape), shape)
         terms = np.where(np.isnan(values), np.uint64(0), _mix(values.view("<u8") ^ salt))
         total += terms.reshape(*schema.chunks, -1).sum(axis=-1)
-    return np.maximum(total >> np.uint64(32), 1).astype("<u4")
+    return np.asarray(np.maximum(total >> np.uint64(32), 1), "<u4")
 
 
 def _positions(salt: int, corner: Sequence[int], shape: Index) -> NDArray[np.uint64]:
     """A hash of each index of an array that starts at `corner`."""
     hashes = _mix(np.array([salt], np.uint64))
     for start, length in zip(corner, shape, strict=True):
-        hashes = _mix(hashes[..., None] + np.arange(start, start + length, dtype=np.uint64))
+        hashes = _mix(np.add.outer(hashes, np.arange(start, start + length, dtype=np.uint64)))
     return hashes.reshape(shape)
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from .backend import Backend, open_backend, read_each
 from .blocks import Block, read_block, variables
 from .layout import Layout, Schema
-from .metadata import array_attributes, coordinate, root_attributes
+from .metadata import array_attributes, coordinate, flag_attributes, root_attributes
 
 IN_MEMORY_BYTES = 100 * 2**20
 LAZY_CHUNK_BYTES = 16 * 2**20
@@ -35,10 +35,24 @@ def open_dataset(backend: Backend, layout: Layout) -> xr.Dataset:
         coords={**axes, "trial": np.arange(layout.trials), **fixed},
         attrs=root_attributes(layout),
     )
+    for name, output in layout.schema.outputs.items():
+        if not output.ordered:
+            dataset[name] = _alphabetical(dataset[name], output.categories)
     unsorted = [
         dim for dim, axis in axes.items() if axis.dtype != object and (axis[1:] < axis[:-1]).any()
     ]
     return dataset.sortby(unsorted) if unsorted else dataset
+
+
+def _alphabetical(codes: xr.DataArray, categories: tuple[str, ...]) -> xr.DataArray:
+    """Renumber the categories, so that the codes do not depend on which worker came first."""
+    ranks = np.argsort(np.argsort(categories))
+    renumbered = xr.apply_ufunc(
+        lambda code: np.interp(code, range(len(ranks)), ranks) + 0 * code,
+        codes,
+        dask="parallelized",
+    )
+    return codes.copy(data=renumbered.data).assign_attrs(flag_attributes(sorted(categories)))
 
 
 def _read_region(url: str, schema: Schema, region: tuple[slice, ...]) -> dict[str, NDArray[Any]]:

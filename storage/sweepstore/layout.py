@@ -90,7 +90,7 @@ class Layout:
             raise ValueError(f"it has format {version}; upgrade sparsesweep to read that")
         schema = plan.pop("schema")
         outputs = {
-            name: Output(output["description"], tuple(output["categories"]), output["shape"])
+            name: Output(**output | {"categories": tuple(output["categories"])})
             for name, output in schema["outputs"].items()
         }
         axes = {dim: tuple(values) for dim, values in plan.pop("axes").items()}

@@ -35,11 +35,13 @@ def array_attributes(layout: Layout, name: str) -> dict[str, Any]:
     else:
         description = {"seconds": "computing time", "commit": "checksum"}.get(name, "")
         flags = tuple(status.name.lower() for status in Status if name == "status")
-    attributes: dict[str, Any] = {"long_name": description or name}
-    if flags:
-        attributes["flag_values"] = list(range(len(flags)))
-        attributes["flag_meanings"] = " ".join(flag.replace(" ", "_") for flag in flags)
-    return attributes
+    return {"long_name": description or name, **flag_attributes(flags)}
+
+
+def flag_attributes(meanings: Sequence[str]) -> dict[str, Any]:
+    """The CF conventions' description of a categorical variable."""
+    words = " ".join("_".join(meaning.split()) or "_" for meaning in meanings)
+    return {"flag_values": list(range(len(meanings))), "flag_meanings": words} if meanings else {}
 
 
 def zarr_objects(layout: Layout) -> dict[str, bytes]:

@@ -23,6 +23,7 @@ class Output:
     description: str = ""
     categories: tuple[str, ...] = ()
     shape: Mapping[str, int] = field(default_factory=dict)
+    ordered: bool = True  # False where the categories are listed as workers happened to meet them
 
 
 def merge_outputs(old: Mapping[str, Output], new: Mapping[str, Output]) -> dict[str, Output]:

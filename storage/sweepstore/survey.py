@@ -68,4 +68,7 @@ def errors(backend: Backend, layout: Layout) -> Iterator[tuple[dict[str, Value],
         for cell in np.flatnonzero(status == Status.ERROR):
             position = np.multiply(index, chunks) + np.unravel_index(cell, chunks)
             if (position < layout.shape).all():
-                yield layout.cell(position), messages.get(int(cell), "the message was lost")
+                yield (
+                    layout.cell(position.tolist()),
+                    messages.get(int(cell), "the message was lost"),
+                )

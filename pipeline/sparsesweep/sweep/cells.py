@@ -50,6 +50,12 @@ class Request:
         }
 
 
+def _ranks(values: Sequence[Any]) -> Sequence[Any]:
+    """Numbers go by size, and anything else by position."""
+    numeric = all(isinstance(value, int | float) for value in values)
+    return values if numeric else range(len(values))
+
+
 class Caller:
     """Builds the arguments of each call of one request."""
 
@@ -117,12 +123,9 @@ class Caller:
             at = dict(zip(self.request.axes, point, strict=True))
             others = (i for name, i in at.items() if name not in batch)
             calls.setdefault((trial, *others), []).append((cell, at))
+        ranks = {name: _ranks(self.values[name]) for name in batch if name in self.request.axes}
         for (trial, *_), members in calls.items():
-            for name in reversed(batch):
-                if all(isinstance(value, int | float) for value in self.values[name]):
-                    members.sort(key=lambda m, name=name: self.values[name][m[1].get(name, 0)])  # type: ignore[misc]
-                else:
-                    members.sort(key=lambda m, name=name: m[1].get(name, 0))  # type: ignore[misc]
+            members.sort(key=lambda member: [ranks[name][member[1][name]] for name in ranks])
             yield from self._call(trial, members)
 
     def _call(self, trial: int, members: list[tuple[int, dict[str, int]]]) -> Iterator[Outcome]:

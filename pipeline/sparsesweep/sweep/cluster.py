@@ -4,7 +4,7 @@ import asyncio
 import importlib.metadata
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -65,18 +65,17 @@ def connect(scheduler: str | os.PathLike[str]) -> Client:
 def check_software(client: Client) -> None:
     """Check the workers that are there now; each later one checks itself in its first task."""
     # A standard function goes first, since a worker without sparsesweep cannot unpickle ours.
-    versions = client.run(importlib.metadata.version, "sparsesweep", on_error="return")
-    for worker, version in versions.items():
+    for worker, version in _ask(client, importlib.metadata.version, "sparsesweep").items():
         if isinstance(version, ImportError):
             raise ValueError(f"The worker {worker} does not have sparsesweep installed.")
-    for worker, found in client.run(environment, on_error="ignore").items():
-        if problem := incompatibility(environment(), found):
+    for worker, found in _ask(client, environment).items():
+        if isinstance(found, dict) and (problem := incompatibility(environment(), found)):
             raise ValueError(f"The worker {worker} {problem}")
 
 
 def check_store(client: Client, job: Job) -> None:
-    for outcome in client.run(_check_off_loop, job, on_error="ignore").values():
-        if outcome:
+    for outcome in _ask(client, _check_off_loop, job).values():
+        if isinstance(outcome, str):
             raise ValueError(outcome)
 
 
@@ -85,6 +84,14 @@ def largest_memory(client: Client) -> float:
     workers = client.scheduler_info(n_workers=-1)["workers"].values()
     shares = ((worker["memory_limit"] or float("inf")) / worker["nthreads"] for worker in workers)
     return float(max(shares, default=float("inf")))
+
+
+def _ask(client: Client, function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
+    """Each worker's answer or exception. One that is cut off does not hold up the run."""
+    try:
+        return dict(client.run(function, *arguments, on_error="return", callback_timeout=15))
+    except TimeoutError:
+        return {}
 
 
 async def _check_off_loop(job: Job) -> str | None:

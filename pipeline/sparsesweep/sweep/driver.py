@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from distributed import Client, Future, KilledWorker
@@ -62,13 +62,13 @@ class Sweep:
         part = np.broadcast_to(self.applicable, layout.shape)[region]
         applicable[tuple(map(slice, part.shape))] = part
         axes = {}
-        for dim, span, chunk in zip(layout.axes, region, schema.chunks, strict=False):
-            values = list(layout.axes[dim][span])
-            # Cells that the run does not ask for are not computed, so any value can stand there.
-            asked = self.selection[len(axes)][span]
-            spare = values[asked.argmax()]
-            axes[dim] = [v if ok else spare for v, ok in zip(values, asked, strict=True)]
-            axes[dim] += [spare] * (chunk - len(values))
+        for (dim, axis), span, mask, chunk in zip(
+            layout.axes.items(), region, self.selection, schema.chunks, strict=False
+        ):
+            # Values that this run does not ask for may be unknown to it, so another stands in.
+            asked = {i: axis[span.start + i] for i in np.flatnonzero(mask[span]).tolist()}
+            spare = next(iter(asked.values()))
+            axes[dim] = [asked.get(i, spare) for i in range(chunk)]
         trials = range(region[-1].start, region[-1].start + schema.chunks[-1])
         wanted = selected_cells(schema, index, self.selection)
         return Task(self.job, schema, index, axes, trials, wanted, applicable, retry_errors)
@@ -78,8 +78,8 @@ class Driver:
     def __init__(self, client: Client, sweep: Sweep, on_progress: OnProgress) -> None:
         self._client, self._sweep, self._on_progress = client, sweep, on_progress
         self._schema = sweep.layout.schema
-        self._running: dict[Future, tuple[Callable[..., Any], tuple[Any, ...], int]] = {}
-        self._ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
+        self._running: dict[Future[Any], tuple[Callable[..., Any], tuple[Any, ...], int]] = {}
+        self._ended: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
         self._threads, self._counted = 0, -np.inf
 
     def drive(self) -> Survey:
@@ -91,7 +91,7 @@ class Driver:
                 self._submit(verify, (sweep.job, sweep.selection))
                 while (found := self._next_result()) is None:
                     self._on_progress(Counter(), self._threads)
-                sweep.found = found
+                sweep.found = cast(Survey, found)
                 if not sweep.found.counts[Status.PENDING]:
                     return sweep.found
             raise StoreError(f"Cells written to {sweep.job.url} keep failing their checksums.")

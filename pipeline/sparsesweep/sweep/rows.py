@@ -118,7 +118,7 @@ class Collector:
             categories = known.categories if known else ()
             if value not in categories and len(categories) >= MAX_CATEGORIES:
                 raise ValueError(f"output {name!r} takes more than {MAX_CATEGORIES} texts")
-            found = Output(categories=(value,))
+            found = Output(categories=(value,), ordered=False)
         else:
             value = _real_array(name, value)
             dims = [f"{name}_dim_{axis}" for axis in range(value.ndim)]

@@ -141,7 +141,7 @@ def _cluster(
 
 
 def _schema(prepared: Preparation, options: RunOptions, display: Display) -> Schema:
-    """The store's schema, or one for a new store. Kernels compile here, before the work fans out."""
+    """The store's schema, or a new one. Kernels compile here, before the work fans out."""
     workflow, grid, program = prepared.workflow, prepared.grid, prepared.program
     needs_sizing = prepared.layout is None and workflow.settings.block is None
     needs_sizing &= grid.memory < local_memory()
@@ -156,7 +156,7 @@ def _schema(prepared: Preparation, options: RunOptions, display: Display) -> Sch
         memory = workflow.settings.memory or local_memory() / 2
         with display.waiting("Timing a few cells"):
             sample = time_cells(workflow, grid, program, SIZING_SECONDS, memory)
-    if not options.embedded:
+    if needs_sizing and not options.embedded:
         close_sandboxes(program)
     chunks = choose_chunks(workflow, sample)
     if (cells := math.prod(chunks)) > (limit := 32 * MAX_BLOCK_CELLS):

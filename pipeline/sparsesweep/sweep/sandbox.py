@@ -49,6 +49,8 @@ class Supervisor:
 class Sandbox:
     """One child process, which keeps its experiment loaded and its input matrices."""
 
+    _ready: bool
+
     def __init__(self, program: Program) -> None:
         self.program = program
         self.peak_memory = 0

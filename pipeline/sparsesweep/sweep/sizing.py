@@ -103,7 +103,7 @@ def _batch_dims(workflow: Workflow) -> list[str]:
 
 
 def _spread(workflow: Workflow, grid: Grid, neighbours: int) -> Iterator[list[int]]:
-    """Groups of applicable cells, one for each call, of which any first few cover the grid evenly."""
+    """Applicable cells for one call after another. Any first few calls cover the grid evenly."""
     shape, dims = workflow.shape, [*workflow.axes, "trial"]
     applicable = np.broadcast_to(grid.applicable, shape)
     widths = dict(zip(reversed(_batch_dims(workflow)), (100, neighbours), strict=False))

@@ -117,11 +117,11 @@ class _Writer:
             if isinstance(column, np.ndarray):
                 array[at] = column
                 continue
-            for *cell, value in zip(*at, column, strict=True):
+            for *place, value in zip(*at, column, strict=True):
                 if isinstance(value, str):
-                    array[*cell] = categories.index(value)
+                    array[*place] = categories.index(value)
                 elif value is not None:
-                    array[*cell, *map(slice, value.shape)] = value
+                    array[*place, *map(slice, value.shape)] = value
 
     def commit(self) -> None:
         if self.new.status.any():

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import Any
@@ -65,7 +65,7 @@ class Workflow:
         if is_matrix or is_scalar or not isinstance(given, Iterable):
             self.fixed[parameter.name] = self._value(parameter, given, folder)
             return
-        check_length(len(given := given if hasattr(given, "__len__") else list(given)))
+        check_length(len(given := given if isinstance(given, Collection) else list(given)))
         values = (self._value(parameter, value, folder) for value in given)
         self.axes[parameter.name] = tuple(dict.fromkeys(values))
 
