@@ -61,9 +61,25 @@ def check_instance(
     )
 
 
+def check(matrix: str | Floats, m: int | None, n: int | None, k: int) -> str | None:
+    """`check_instance` as a hook, which may name parameters only."""
+    return check_instance(matrix, m, n, k)
+
+
+def memory(matrix: str | Floats, m: int | None, n: int | None) -> int:
+    """The bytes that one trial needs: copies of Φ, and m×m factors."""
+    m, n = matrix_shape(matrix, m, n)
+    return 96 * m * n + 32 * m * m
+
+
+def loss(alpha: float | None, inv_alpha: float | None) -> float:
+    """α, from whichever of the two parameters was given."""
+    return alpha or (1 / inv_alpha if inv_alpha else math.inf)
+
+
 def alphas(alpha: list[float] | None, inv_alpha: list[float] | None) -> list[float]:
-    """The values of α, from whichever of the two parameters was given."""
-    return alpha or [1 / inverse if inverse else math.inf for inverse in inv_alpha or []]
+    """`loss` for a batch of cells."""
+    return alpha or [loss(None, inverse) for inverse in inv_alpha or []]
 
 
 def draw_instance(

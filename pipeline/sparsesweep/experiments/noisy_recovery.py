@@ -55,7 +55,7 @@ def outputs(matrix: str | Floats, m: int | None, n: int | None, keep: bool) -> d
         "tau_low": "lower end of the predicted interval",
         "tau_high": "upper end of the predicted interval",
         "gap": "the proved relative duality gap of x",
-        "answered_by": Output("the solver that gave x", categories=("active-set", "cvxpy")),
+        "answered_by": Output("the solver that gave x", categories=("fast", "cvxpy")),
     } | (vectors if keep else {})
 
 
@@ -64,14 +64,6 @@ def success(results: xr.Dataset, max_error: Any = None) -> xr.DataArray:
     if max_error is not None:
         return results["error"] <= xr.DataArray(max_error)
     return (results["predicted_support"] == 1) & (results["signs_recovered"] == 1)
-
-
-def check(matrix: str | Floats, m: int | None, n: int | None, k: int) -> str | None:
-    return instances.check_instance(matrix, m, n, k)
-
-
-def memory(matrix: str | Floats, m: int | None, n: int | None) -> int:
-    return 16 * sum(instances.matrix_shape(matrix, m, n)) ** 2
 
 
 def replay(
@@ -93,7 +85,7 @@ def replay(
     Phi, order, signs = instances.draw_instance(draws, matrix, m, n, correlation)
     x0 = sparse_signal(order, signs, k)
     w = _noise(draws, noise, noise_level, Phi @ x0, impulses)
-    loss = alpha or (1 / inv_alpha if inv_alpha else math.inf)
+    loss = instances.loss(alpha, inv_alpha)
     bound = (tau or 0.0) if tau_ratio is None else tau_ratio * norm(w, loss)
     arrays = {"Phi": Phi, "x0": x0, "w": w, "y": Phi @ x0 + w}
     try:
@@ -107,8 +99,8 @@ def replay(
     one_of=[("alpha", "inv_alpha"), ("tau", "tau_ratio")],
     outputs=outputs,
     success=success,
-    check=check,
-    memory=memory,
+    check=instances.check,
+    memory=instances.memory,
     warm_up=warm_up,
     replay=replay,
 )
