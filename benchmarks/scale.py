@@ -16,7 +16,7 @@ from sparsesweep.sweep.sandbox import borrowed
 from sparsesweep.sweep.workflow import load_workflow
 
 from .timing import heading, row
-from .trivial_sweeps import VALUES, workflow
+from .trivial_sweeps import VALUES, arithmetic, workflow
 
 PEERS = ["xyzpy", "psweep", "pipefunc"]
 CELLS_PER_TRIAL = len(VALUES) ** 2
@@ -25,7 +25,8 @@ CELLS_PER_TRIAL = len(VALUES) ** 2
 def command(*arguments):
     """Run Python in a new process; return its output, the seconds and its own peak megabytes."""
     start, peak = time.perf_counter(), 0
-    process = psutil.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, text=True)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}  # peers draw progress bars
+    process = psutil.Popen([sys.executable, *arguments], text=True, **pipes)
     while process.poll() is None:
         peak = max(peak, process.memory_info().rss)
         time.sleep(0.02)
@@ -33,32 +34,36 @@ def command(*arguments):
     return process.communicate()[0], time.perf_counter() - start, peak / 1e6
 
 
-def trivial_sweep(tool, cells, folder=None):
+def trivial_sweep(tool, cell, cells, folder=None):
     trials = cells // CELLS_PER_TRIAL
     with tempfile.TemporaryDirectory() as scratch:
-        arguments = (tool, str(trials), folder or scratch)
+        arguments = (tool, cell, str(trials), folder or scratch)
         output, seconds, peak = command("-m", "benchmarks.trivial_sweeps", *arguments)
-    expected = trials * sum(VALUES) ** 2 + CELLS_PER_TRIAL * trials * (trials - 1) / 2
-    assert float(output.split()[-1]) == expected
+    added = (float(output.split()[-1]) - trials * sum(VALUES) ** 2) / cells
+    assert added == (trials - 1) / 2 if cell == "arithmetic" else abs(added - 0.5) < 0.01
     return seconds, peak
 
 
 def million_cells():
-    heading("Trivial cells on two workers, start-up included", "tool", "cells", "s", "× ours")
+    columns = ("cell", "cells", "tool", "s", "× sparsesweep")
+    heading("Trivial cells on two workers, saved as they finish, start-up included", *columns)
     # Two of the peers write a file for each cell, so only the fastest goes on to a million.
-    contenders = PEERS
-    for cells in (50_000, 1_000_000):
-        seconds = {tool: trivial_sweep(tool, cells)[0] for tool in ("sparsesweep", *contenders)}
+    peers = PEERS
+    for cell, cells in [("arithmetic", 50_000), ("arithmetic", 10**6), ("seeded", 10**6)]:
+        seconds = {tool: trivial_sweep(tool, cell, cells)[0] for tool in ("sparsesweep", *peers)}
         for tool, taken in seconds.items():
-            row(tool, f"{cells:,}", taken, taken / seconds["sparsesweep"])
-        contenders = [min(contenders, key=seconds.get)]
+            row(cell, f"{cells:,}", tool, taken, taken / seconds["sparsesweep"])
+        peers = [min(peers, key=seconds.get)]
 
 
 def ten_million_cells():
     heading("Ten million trivial cells", "step", "s", "client's peak, MB")
     with tempfile.TemporaryDirectory() as folder:
-        row("run, open and sum", *trivial_sweep("sparsesweep", 10**7, folder))
-        row("the same with nothing to do", *trivial_sweep("sparsesweep", 10**7, folder))
+        row("run, open and sum", *trivial_sweep("sparsesweep", "arithmetic", 10**7, folder))
+        row(
+            "the same with nothing to do",
+            *trivial_sweep("sparsesweep", "arithmetic", 10**7, folder),
+        )
         status = "from sparsesweep.cli import main; main()"
         output, *cost = command("-c", status, "status", f"{folder}/store")
         assert "10,000,000 done" in output
@@ -110,7 +115,7 @@ def cost_of_a_task(trials=10):
 
         scheduler.add_plugin(Watch())
         start = time.process_time()
-        ss.run(workflow(trials) | {"block": {"trial": 1}}, folder, client, progress=False)
+        ss.run(workflow(arithmetic, trials) | {"block": {}}, folder, client, progress=False)
         row(tasks, most, 1000 * (time.process_time() - start) / tasks)
 
 

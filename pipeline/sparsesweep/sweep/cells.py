@@ -1,5 +1,7 @@
 """Calling an experiment's function on the cells of a grid."""
 
+import functools
+import itertools
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -37,7 +39,7 @@ class Request:
     """Some cells, by their flat positions in the grid `axes` × `trials`."""
 
     axes: Mapping[str, Sequence[Value]]
-    trials: Sequence[int]
+    trials: range
     cells: NDArray[np.intp]
     outputs: Mapping[str, Output] = field(default_factory=dict)
 
@@ -95,34 +97,43 @@ class Caller:
             given["draws"] = Draws(self.seed, trial)
         return given
 
-    def _located(self) -> Iterator[tuple[int, tuple[int, ...], int]]:
-        """(cell, positions along the axes, trial)."""
-        axes, trials, cells = self.request.axes, self.request.trials, self.request.cells
-        shape = (*map(len, axes.values()), len(trials))
-        *positions, which = (part.tolist() for part in np.unravel_index(cells, shape))
-        points = zip(*positions, strict=True) if positions else [()] * len(which)
-        return zip(cells.tolist(), points, [trials[i] for i in which], strict=True)
+    def _runs(self) -> Iterator[tuple[dict[str, int], list[int], list[int]]]:
+        """(positions along the axes, cells, their trials) for each run of cells at one point."""
+        axes, cells = self.request.axes, self.request.cells
+        points, which = np.divmod(cells, len(self.request.trials))
+        starts = np.flatnonzero(np.diff(points, prepend=-1))
+        positions = np.unravel_index(points[starts], (*map(len, axes.values()), 1))
+        all_cells, trials = cells.tolist(), (which + self.request.trials.start).tolist()
+        spans = itertools.pairwise([*starts.tolist(), len(cells)])
+        for (start, stop), point in zip(spans, np.transpose(positions).tolist(), strict=True):
+            yield dict(zip(axes, point, strict=False)), all_cells[start:stop], trials[start:stop]
 
     def _one_by_one(self) -> Iterator[Outcome]:
-        function, clock, previous = self.experiment.function, time.perf_counter, None
-        for cell, point, trial in self._located():
-            start = clock()
-            if point != previous:
-                parameters, key = self.point(dict(zip(self.request.axes, point, strict=True)))
-                previous = point
-            try:
-                result = function(**self.randomness(self.takes, trial, key), **parameters)
-            except (Exception, SystemExit) as error:
-                result = error
-            yield cell, result, clock() - start
+        # A trivial cell takes under a microsecond, so this loop is kept bare.
+        function, clock, seed = self.experiment.function, time.perf_counter, self.seed
+        takes_rng, takes_draws = "rng" in self.takes, "draws" in self.takes
+        draws = functools.cache(functools.partial(Draws, seed))
+        for at, cells, trials in self._runs():
+            given, key = self.point(at)
+            for cell, trial in zip(cells, trials, strict=True):
+                start = clock()
+                if takes_rng:
+                    given["rng"] = generator(seed, trial, key)
+                if takes_draws:
+                    given["draws"] = draws(trial)
+                try:
+                    result = function(**given)
+                except (Exception, SystemExit) as error:
+                    result = error
+                yield cell, result, clock() - start
 
     def _batched(self) -> Iterator[Outcome]:
         batch = self.experiment.batch
         calls: dict[tuple[int, ...], list[tuple[int, dict[str, int]]]] = {}
-        for cell, point, trial in self._located():
-            at = dict(zip(self.request.axes, point, strict=True))
-            others = (i for name, i in at.items() if name not in batch)
-            calls.setdefault((trial, *others), []).append((cell, at))
+        for at, cells, trials in self._runs():
+            others = [i for name, i in at.items() if name not in batch]
+            for cell, trial in zip(cells, trials, strict=True):
+                calls.setdefault((trial, *others), []).append((cell, at))
         ranks = {name: _ranks(self.values[name]) for name in batch if name in self.request.axes}
         for (trial, *_), members in calls.items():
             members.sort(key=lambda member: [ranks[name][member[1][name]] for name in ranks])

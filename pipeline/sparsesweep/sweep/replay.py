@@ -79,7 +79,9 @@ def replay(store: str | os.PathLike[str], /, experiment: Any = None, **cell: Any
 
     program = make_program(workflow)
     arrays = {digest: load_input(backend, digest) for digest in program.inputs.values()}
-    caller = Caller(found, program, Request({}, [position[-1]], np.array([0])), arrays)
+    caller = Caller(
+        found, program, Request({}, range(layout.trials), np.array(position[-1:])), arrays
+    )
     ((_, result, _),) = caller.outcomes()
     status, stored = _stored(backend, layout, position)
     if isinstance(result, BaseException):

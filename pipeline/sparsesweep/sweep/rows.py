@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sweepstore.layout import RESERVED_NAMES
 from sweepstore.output import Output, Status, merge_outputs
@@ -26,8 +27,8 @@ _PLAIN = frozenset({float, int, bool, np.float64, np.int64, np.bool_})
 class Rows:
     """Some computed cells."""
 
-    cells: list[int] = field(default_factory=list)
-    seconds: list[float] = field(default_factory=list)
+    cells: NDArray[np.intp]
+    seconds: NDArray[np.float64]
     failures: dict[int, tuple[Status, str]] = field(default_factory=dict)
     # One value a cell: a float array for numbers, else a list with None for what is missing.
     columns: dict[str, Any] = field(default_factory=dict)
@@ -69,35 +70,46 @@ class Collector:
 
     def __init__(self, outputs: Mapping[str, Output], declared: bool, parameters: list[str]):
         self._declared, self._parameters = declared, parameters
-        self._rows = Rows()
-        self._records: list[dict[str, Any]] = []
         self._know(outputs)
+        self._clear()
 
     def add(self, cell: int, result: Any, seconds: float) -> None:
-        record = {}
-        if not isinstance(result, BaseException):
-            try:
-                for name, value in (
-                    result if type(result) is dict else named_outputs(result)
-                ).items():
-                    plain = name in self._numbers and type(value) in _PLAIN
-                    record[name] = float(value) if plain else self._convert(name, value)
-            except (TypeError, ValueError, OverflowError) as error:
-                record, result = {}, error
-        if isinstance(result, BaseException):
-            status = Status.NOT_APPLICABLE if isinstance(result, NotApplicable) else Status.ERROR
-            self._rows.failures[cell] = status, describe_error(result)
-        self._rows.cells.append(cell)
-        self._rows.seconds.append(seconds)
-        self._records.append(record)
+        self._cells.append(cell)
+        self._seconds.append(seconds)
+        if (
+            type(result) is dict
+            and self._numbers.issuperset(result)
+            and _PLAIN.issuperset(map(type, result.values()))
+        ):
+            self._records.append(result.copy())
+        else:
+            self._records.append(self._record(cell, result))
 
     def take(self) -> Rows:
-        rows, records, self._rows, self._records = self._rows, self._records, Rows(), []
+        columns = {}
         for name in self._outputs:
-            column = [record.get(name) for record in records]
-            rows.columns[name] = np.array(column, float) if name in self._numbers else column
-        rows.outputs = self._outputs
+            column = [record.get(name) for record in self._records]
+            columns[name] = np.array(column, float) if name in self._numbers else column
+        cells, seconds = np.array(self._cells, np.intp), np.array(self._seconds)
+        rows = Rows(cells, seconds, self._failures, columns, self._outputs)
+        self._clear()
         return rows
+
+    def _clear(self) -> None:
+        self._cells: list[int] = []
+        self._seconds: list[float] = []
+        self._records: list[dict[str, Any]] = []
+        self._failures: dict[int, tuple[Status, str]] = {}
+
+    def _record(self, cell: int, result: Any) -> dict[str, Any]:
+        if not isinstance(result, BaseException):
+            try:
+                return {name: self._convert(name, v) for name, v in named_outputs(result).items()}
+            except (TypeError, ValueError) as error:
+                result = error
+        status = Status.NOT_APPLICABLE if isinstance(result, NotApplicable) else Status.ERROR
+        self._failures[cell] = status, describe_error(result)
+        return {}
 
     def _know(self, outputs: Mapping[str, Output]) -> None:
         self._outputs = outputs
@@ -105,6 +117,10 @@ class Collector:
 
     def _convert(self, name: str, value: Any) -> Any:
         known = self._outputs.get(name)
+        if name in self._numbers and type(value) in _PLAIN:
+            return value
+        if known and isinstance(value, str) and value in known.categories:
+            return value
         missing = value is None or (known and isinstance(value, float) and math.isnan(value))
         if missing or (self._declared and not known):
             return None

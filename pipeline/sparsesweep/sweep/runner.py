@@ -159,7 +159,7 @@ def _schema(prepared: Preparation, options: RunOptions, display: Display) -> Sch
     if needs_sizing and not options.embedded:
         close_sandboxes(program)
     chunks = choose_chunks(workflow, sample)
-    if (cells := math.prod(chunks)) > (limit := 32 * MAX_BLOCK_CELLS):
+    if (cells := math.prod(chunks)) > (limit := 8 * MAX_BLOCK_CELLS):
         raise ValueError(f"A block of {cells:,} cells is too large; the limit is {limit:,}.")
     return Schema(chunks, {}, {}).including(sample.outputs)
 

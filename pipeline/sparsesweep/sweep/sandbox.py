@@ -75,31 +75,30 @@ class Sandbox:
 
     def compute(self, request: Request, supervisor: Supervisor) -> Iterator[Rows]:
         """Yield every requested cell, as a result or as an error."""
-        program, todo = self.program, request.cells
-        each = program.timeout is not None  # whether each cell is reported as it ends
+        todo = request.cells
+        each = self.program.timeout is not None  # whether each cell is reported as it ends
         alone = False  # whether a batched function is given one cell at a time
         deaths = 0
         while len(todo):
             self.prepare(supervisor.tick)
-            reported: list[int] = []
-            some = replace(request, cells=todo[:1] if alone else todo)
+            asked, reported = todo[:1] if alone else todo, [todo[:0]]
             try:
-                for rows in self._exchange(some, supervisor, each):
-                    reported += rows.cells
+                for rows in self._exchange(replace(request, cells=asked), supervisor, each):
+                    reported.append(rows.cells)
                     deaths = 0
                     yield rows
+                todo = todo[len(asked) :]
             except Died as death:
-                deaths += 1
-                guilty = deaths >= death.attempts and len(reported) < len(some.cells)
-                if guilty and program.batched and len(some.cells) > 1:
-                    alone, deaths = True, 0
-                elif guilty:
-                    cell = int(some.cells[len(reported)])
-                    reported.append(cell)
-                    alone, deaths = False, 0
-                    yield Rows([cell], [np.nan], {cell: (Status.ERROR, str(death))})
-                each = True
-            todo = todo[~np.isin(todo, reported)]
+                todo = todo[~np.isin(todo, np.concatenate(reported))]
+                each, deaths = True, deaths + 1
+                if deaths < death.attempts or not len(todo):
+                    continue
+                # Cells run in order, except within a batch: there the culprit must run alone.
+                deaths, alone = 0, self.program.batched and len(asked) > 1
+                if not alone:
+                    failure = {int(todo[0]): (Status.ERROR, str(death))}
+                    yield Rows(todo[:1], np.array([np.nan]), failure)
+                    todo = todo[1:]
 
     def close(self) -> None:
         if self._child.poll() is None:
@@ -137,7 +136,7 @@ class Sandbox:
             rows = self._receive(supervisor.tick, deadline, supervisor.memory)
             if rows is None:
                 return
-            if rows.cells:
+            if len(rows.cells):
                 yield rows
 
     def _send(self, message: object) -> None:

@@ -17,7 +17,7 @@ from .grid import Grid
 from .sandbox import Stopped, Supervisor, borrowed
 from .workflow import Workflow
 
-MAX_BLOCK_CELLS = 2**15
+MAX_BLOCK_CELLS = 2**17
 MAX_BLOCK_BYTES = 2**24
 FIRST_CELL_SECONDS = 60  # it may have to compile
 ENOUGH_CALLS = 256
@@ -59,7 +59,7 @@ def time_cells(
             for rows in sandbox.compute(request, supervisor):
                 sample.outputs = merge_outputs(sample.outputs, rows.outputs)
                 sample.errors += [message for _, message in rows.failures.values()]
-                timings[-1] += [seconds for seconds in rows.seconds if not math.isnan(seconds)]
+                timings[-1] += rows.seconds[~np.isnan(rows.seconds)].tolist()
                 sample.memory = sandbox.peak_memory
                 deadline = min(deadline, time.monotonic() + budget + 3)
             if len(timings) == 1 and not (program.batched and workflow.experiment.warm_up):
@@ -86,7 +86,8 @@ def choose_chunks(workflow: Workflow, sample: Sample) -> Index:
     total = sample.seconds * math.prod(workflow.shape)
     seconds = np.clip(total / 16, 1, 10) if batch else np.clip(total / 200, 0.25, 5)
     cell_bytes = Schema((), sample.outputs, {}).bytes_per_cell
-    largest = max(1, min(MAX_BLOCK_CELLS, MAX_BLOCK_BYTES // cell_bytes))
+    most_cells = min(max(math.prod(workflow.shape) // 16, 2**13), MAX_BLOCK_CELLS)
+    largest = max(1, min(most_cells, MAX_BLOCK_BYTES // cell_bytes))
     room = float(np.clip(seconds / sample.seconds, 1, largest))
     chunks = {}
     for dim in dict.fromkeys((*reversed(batch), *reversed(workflow.axes))):

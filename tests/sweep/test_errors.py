@@ -1,0 +1,90 @@
+"""A trial that goes wrong costs its own cell and no other."""
+
+import os
+import signal
+import time
+
+import numpy as np
+import pytest
+from sweep_helpers import run, workflow
+
+import sparsesweep as ss
+from sparsesweep.sweep.results import list_errors
+
+
+def misbehave(fault):
+    if fault == "raise":
+        raise ZeroDivisionError("no luck")
+    if fault == "crash":
+        os.kill(os.getpid(), signal.SIGSEGV)
+    if fault == "exit":
+        os._exit(3)
+    if fault == "hang":
+        sum(range(10**15))  # holds the GIL
+    if fault == "eat":
+        hoard = np.ones(50_000_000)
+        time.sleep(20)
+        del hoard
+
+
+def single(draws, k: int, fault: str):
+    if (k, draws.trial) == (2, 1):
+        misbehave(fault)
+    return {"value": k + draws.trial}
+
+
+@ss.experiment(batch=["k"])
+def batched(draws, k: list[int], fault: str):
+    for position in reversed(range(len(k))):
+        yield position, single(draws, k[position], fault)
+
+
+@pytest.mark.parametrize("experiment", [single, batched])
+@pytest.mark.parametrize(
+    ("fault", "limits", "message"),
+    [
+        ("raise", {}, "ZeroDivisionError: no luck (in misbehave"),
+        ("crash", {}, "crashed its process (Segmentation fault"),
+        ("exit", {}, "exit status 3"),
+        ("hang", {"timeout": 1}, "longer than the timeout, 1 s"),
+        ("eat", {"memory": "300 MB"}, "more memory than the limit, 0.3 GB"),
+    ],
+)
+def test_only_the_guilty_cell_is_an_error(tmp_path, experiment, fault, limits, message):
+    settings = {"block": {"k": 3, "trial": 3}, **limits}
+    with pytest.warns(UserWarning, match="k=2 trial=1"):
+        results = run(workflow(experiment, 3, k=[1, 2, 3], fault=fault) | settings, tmp_path)
+    np.testing.assert_array_equal(results.value, [[1, 2, 3], [2, np.nan, 4], [3, 4, 5]])
+    ((cell, text),) = list_errors(tmp_path)
+    assert cell == {"k": 2, "trial": 1}
+    assert message in text
+
+
+def test_a_rerun_retries_errors_but_not_failed_recoveries(tmp_path, monkeypatch):
+    def flaky(draws):
+        if draws.trial == 1 and "FLAKY" in os.environ:
+            raise OSError("not now")
+        return False
+
+    monkeypatch.setenv("FLAKY", "1")
+    with pytest.warns(UserWarning, match="not now"):
+        first = run(workflow(flaky, 3), tmp_path)
+    monkeypatch.delenv("FLAKY")
+    second = run(workflow(flaky, 3), tmp_path)
+    assert first.status.values.tolist() == [1, 2, 1]
+    assert second.success.values.tolist() == [0, 0, 0]
+    np.testing.assert_array_equal(first.seconds[[0, 2]], second.seconds[[0, 2]])
+    assert list_errors(tmp_path) == []
+
+
+def test_a_result_that_cannot_be_stored_is_an_error_of_its_cell(tmp_path):
+    def odd(draws, k: int = 0):
+        if draws.trial == 7:
+            raise ss.NotApplicable("seven")
+        return [{"x": 1}, {"x": 1j}, {"k": 1}, {"x": "text"}, {"x": [1, 2]}, None, {"x": 2}][
+            draws.trial
+        ]
+
+    with pytest.warns(UserWarning, match="5 cells"):
+        results = run(workflow(odd, 8) | {"block": {"trial": 8}}, tmp_path)
+    assert results.status.values.tolist() == [1, 2, 2, 2, 2, 2, 1, 3]
