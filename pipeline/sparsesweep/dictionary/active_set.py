@@ -117,17 +117,17 @@ def _enter(s: Workspace, k: int, atom: int, sign: float, excess: float) -> int:
         distance = _project(s, k, atom)
         independent = k < s.rank and distance > 1e-15 * s.gram[atom * s.width + atom]
         step = excess / distance if independent else np.inf
-        leaving = -1
+        leaving = k
         for i in range(k):
             shrinking = sign * s.signs[i] * s.w[i]
             if shrinking * step > abs(s.a[i]):
                 step, leaving = abs(s.a[i]) / shrinking, i
-        if leaving < 0 and not independent:
+        if leaving == k and not independent:
             return UNPROVED
         for block in range(0, k, LANES):
             store(s.a, block, multiply_add(-sign * step, load(s.w, block), load(s.a, block)))
         grown += step
-        if leaving < 0:
+        if leaving == k:
             _append(s, k, atom, sign, distance)
             s.a[k] = sign * grown
             return k + 1
@@ -145,13 +145,12 @@ def _settle(s: Workspace, k: int, slopes: Pointer, lam: float) -> int:
             drift = slopes[s.atoms[i]] - lam * s.signs[i]
             a = multiply_add(drift, load(s.inverse, i * s.stride + block), a)
         store(s.a, block, a)
-    i = 0
-    while i < k:
+    i = k - 1
+    while i >= 0:
         if s.a[i] * s.signs[i] < 0:
             _remove(s, k, i)
-            k, i = k - 1, 0
-        else:
-            i += 1
+            i = k = k - 1
+        i -= 1
     return k
 
 
@@ -178,7 +177,7 @@ def is_solved(s: Workspace, k: int, correlations: Pointer, lam: float) -> bool:
 @compiled
 def solve(s: Workspace, guessed: int, correlations: Pointer, lam: float) -> int:
     """Solve from the first `guessed` atoms and signs; return the support's size, or UNPROVED."""
-    k, scale = np.intp(0), lam
+    k, scale = guessed - guessed, lam  # a literal 0 would have each callee compiled twice
     for block in range(0, guessed, LANES):
         store(s.a, block, zeros())
     for i in range(guessed):

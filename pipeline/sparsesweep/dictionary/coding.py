@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from sparsesweep.arrays import Floats, real_array
 
-from .batches import Coder, Codes, as_rows, batch_slices, map_batches
+from .batches import Coder, as_rows, batch_slices, map_batches
 from .checks import dictionary_and_signals, positive
+from .kernels import Codes
 
 
 def sparse_code(D: ArrayLike, X: ArrayLike, lam: float, *, sparse: bool = False) -> Any:

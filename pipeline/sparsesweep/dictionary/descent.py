@@ -31,7 +31,12 @@ def descend(
     while not is_stationary(point, tolerance):
         if iterations == max_iterations:
             return point, "iteration limit", iterations
-        after = _line_search(objective, point, _direction(point, history))
+        direction = _direction(point, history)
+        if history and _longest_column(direction) > 2:
+            # No atom can move that far: the history dates from when other signals used it.
+            history.clear()
+            continue
+        after = _line_search(objective, point, direction)
         if after is None:
             if not history:
                 return point, "no progress", iterations
@@ -41,6 +46,8 @@ def descend(
         change = after.gradient - tangent(after.D, point.gradient)
         if (product := inner(step, change)) > 0:
             history.append((step, change, product))
+        else:
+            history.clear()
         point, iterations = after, iterations + 1
     return point, "converged", iterations
 
@@ -87,11 +94,15 @@ def _gauss_seidel(H: Floats, ridge: float, target: Floats, solution: Floats) -> 
             store(row(solution, j), block, scaled)
 
 
+def _longest_column(V: Floats) -> float:
+    return float(np.einsum("ij,ij->j", V, V).max() ** 0.5)
+
+
 def _line_search(objective: Objective, point: Point, direction: Floats) -> Point | None:
     slope = inner(point.gradient, direction)
     if not slope < 0:
         return None
-    t = min(1.0, _LONGEST_MOVE / np.sqrt(np.einsum("ij,ij->j", direction, direction).max()))
+    t = min(1.0, _LONGEST_MOVE / _longest_column(direction))
     for _ in range(20):
         after = objective(retract(point.D + t * direction))
         change = after.cost - point.cost

@@ -1,7 +1,6 @@
 """What Gribonval, Jenatton and Bach guarantee. Numbers in brackets are their equations."""
 
 import math
-import operator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,8 +13,10 @@ from .checks import count, positive, unit_atoms
 from .coherence import Isometry, cumulative_coherence, frame_bound, rip_constants
 from .model import SignalModel
 
-# The slack on ≤ lets an equality such as p = 64k survive rounding.
-_RELATIONS = {"<": operator.lt, "≤": lambda left, right: left <= right + 1e-12 * abs(right)}
+
+def _at_most(left: float, right: float) -> bool:
+    """The slack lets an equality such as p = 64k survive rounding."""
+    return left <= right + 1e-12 * abs(right)
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Hypothesis:
 
     @property
     def holds(self) -> bool:
-        return bool(_RELATIONS[self.relation](self.left, self.right))
+        return _at_most(self.left, self.right) if self.relation == "≤" else self.left < self.right
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,7 @@ class Guarantees:
         r_min = 2 / 3 * self.c_min * self.relative_lam * (1 + 2 * self.relative_lam)
         if not (r_min <= nonnegative(r, "r") <= 0.15 and self.hypotheses[1].holds):
             return None
-        small = _RELATIONS["≤"](max(self.isometry.lower, self.relative_lam), 0.25)
+        small = _at_most(max(self.isometry.lower, self.relative_lam), 0.25)
         return self._rise(r, r_min) if small else None
 
     @property

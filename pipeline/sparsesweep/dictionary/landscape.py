@@ -72,7 +72,7 @@ def expected_rise(
     """Proposition 1, for m×p dictionaries; beyond `max_supports` supports, on a sample of them."""
     D, D0, lam = unit_atoms(D, "D"), unit_atoms(D0, "D0"), positive(lam, "lam")
     same_shape(D, D0)
-    p, k = D.shape[1], count(model.k, "k", most=min(D.shape))
+    p, k = D.shape[1], count(model.k, "k", most=D.shape[1])
     exact = math.comb(p, k) <= count(max_supports, "max_supports")
     if exact:
         batches = all_supports(p, k)
@@ -82,7 +82,7 @@ def expected_rise(
     products, traces = (D.T @ D, D.T @ D0, D0.T @ D0), []
     for supports in batches:
         G, K, G0 = (blocks(product, supports) for product in products)
-        if min(np.linalg.eigvalsh(gram).min() for gram in (G, G0)) < 1e-12:
+        if not (_independent(G) and _independent(G0)):
             raise np.linalg.LinAlgError(f"some {k} atoms are dependent, so φ is not defined")
         inverse = np.linalg.inv(G)
         T1 = k - np.einsum("sij,sij->s", K, inverse @ K)
@@ -91,6 +91,13 @@ def expected_rise(
     T1, T2, T3 = np.hstack(traces).mean(axis=1).tolist()
     value = model.mean_square * T1 / 2 - lam * model.mean_magnitude * T2 + lam**2 * T3 / 2
     return ExpectedRise(value, (T1, T2, T3), exact)
+
+
+def _independent(grams: Floats) -> bool:
+    try:
+        return bool(np.einsum("sii->si", np.linalg.cholesky(grams)).min() > 1e-6)
+    except np.linalg.LinAlgError:
+        return False
 
 
 def search_sphere(

@@ -227,4 +227,4 @@ def draw_outliers(
     if kind == "isotropic":
         return norm * random_directions(rng, number, m).T
     line = random_directions(rng, 1, m)
-    return (norm * line * rng.choice([-1.0, 1.0], (number, 1))).T
+    return np.outer(rng.choice([-norm, norm], number), line).T

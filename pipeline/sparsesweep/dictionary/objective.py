@@ -6,7 +6,8 @@ import numpy as np
 
 from sparsesweep.arrays import Floats
 
-from .batches import Coder, Codes, Summary, as_rows, batch_slices, map_batches
+from .batches import Coder, Summary, as_rows, batch_slices, map_batches
+from .kernels import Codes
 
 
 @dataclass(frozen=True)

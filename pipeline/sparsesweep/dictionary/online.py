@@ -5,8 +5,9 @@ import numpy as np
 from sparsesweep.arrays import Floats, Indices
 from sparsesweep.jit import compiled
 
-from .batches import Coder, Codes, Integers, as_rows
+from .batches import Coder, as_rows
 from .descent import Stop, is_stationary
+from .kernels import Codes, Integers
 from .objective import Objective, Point
 
 

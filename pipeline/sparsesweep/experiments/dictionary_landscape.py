@@ -50,7 +50,7 @@ def memory(
 
 def success(results: xr.Dataset) -> xr.DataArray:
     """The search found no point of the sphere below D°, which does not prove that there is none."""
-    return results.rise_upper_bound > 0
+    return results["rise_upper_bound"] > 0
 
 
 def warm_up() -> None:

@@ -80,7 +80,8 @@ def success(results: xr.Dataset, max_error: float | xr.DataArray | None = None) 
     A run that did not converge is undecided (NaN): it neither succeeds nor fails.
     """
     found = results.recovered == 1 if max_error is None else results.error <= max_error
-    return found.where(results.converged == 1)
+    decided: xr.DataArray = found.where(results.converged == 1)
+    return decided
 
 
 def warm_up() -> None:

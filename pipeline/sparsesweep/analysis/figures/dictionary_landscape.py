@@ -19,7 +19,7 @@ from sparsesweep.analysis.probability import success_probability
 
 
 def plot_landscape(results: Results, *, ax: Axes | None = None) -> Axes:
-    """Draw the searched upper bound on ΔF_X(r)/r² against r, beside Propositions 1 and 2.
+    """Draw the upper bound on ΔF_X(r)/r² against r, beside Propositions 1 and 2.
 
     One more swept parameter gives a curve for each of its values. Radii at which Theorem 1 applies
     in every finished trial are shaded.
@@ -38,7 +38,7 @@ def plot_landscape(results: Results, *, ax: Axes | None = None) -> Axes:
         ax.plot(middle.r, curves, style, color="black", lw=1)[0].set_label(label)
     _shade(ax, results.minimum_guaranteed, "Theorem 1 applies")
     ax.axhline(0, color="0.6", lw=0.6)
-    ax.set_ylabel(r"searched upper bound on $\Delta F_X(r)\,/\,r^2$")
+    ax.set_ylabel(r"upper bound on $\Delta F_X(r)\,/\,r^2$")
     ax.legend()
     return ax
 
@@ -62,9 +62,9 @@ def _figure(results: xr.Dataset) -> Figure:
     figure, (rise, positive, signs) = panels(3, sharex=True)
     plot_landscape(results, ax=rise)
     plot_probability(success_probability(results), "r", ax=positive, legend=False)
-    positive.set_ylabel("probability that no lower point is found")
+    positive.set_ylabel("P(no lower point is found)")
     kept = quartiles(results.signs_recovered)
     _shade(signs, results.signs_guaranteed, "Proposition 3 applies")
     plot_curves(kept.middle, "r", lower=kept.lower, upper=kept.upper, ax=signs)
-    signs.set(ylim=(-0.03, 1.03), ylabel="share of signals with the true signs")
+    signs.set(ylim=(-0.03, 1.03), ylabel="share with the true signs")
     return figure

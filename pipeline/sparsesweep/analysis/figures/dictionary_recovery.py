@@ -1,18 +1,27 @@
 """Figures of dictionary-recovery: the error and the probability of success."""
 
 import functools
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sparsesweep.analysis.figures.default import probability_figures
-from sparsesweep.analysis.figures.style import each_figure, is_numeric, panels, plot_curves, slices
+from sparsesweep.analysis.figures.style import (
+    each_figure,
+    is_numeric,
+    panels,
+    plot_curves,
+    plot_heat_map,
+    plot_probability,
+    slices,
+)
 from sparsesweep.analysis.outcomes import Results, as_dataset, evaluated, require_dimension
 from sparsesweep.analysis.probability import success_probability
 
 MAX_PANELS = 3
+MAX_CURVES = 4
 
 
 def quartiles(values: xr.DataArray) -> xr.Dataset:
@@ -42,19 +51,36 @@ def plot_dictionary_error(
 
 
 def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
-    errors = results[["error", "converged"]]
+    errors, probabilities = results[["error", "converged"]], success_probability(results)
     swept = [dim for dim in errors.dims if dim != "trial"]
     swept.sort(key=lambda dim: (not is_numeric(errors[dim]), -errors.sizes[dim]))
-    if swept:
-        keep = [*swept[:2], *[dim for dim in swept[2:] if errors.sizes[dim] <= MAX_PANELS][:1]]
-        draw = functools.partial(_error_figure, dims=swept[:2])
-        yield from each_figure("error", errors, [*keep, "trial"], draw)
-    yield from probability_figures(success_probability(results), "success")
+    if not swept:
+        yield from probability_figures(probabilities, "success")
+        return
+    keep = [*swept[:2], *[dim for dim in swept[2:] if errors.sizes[dim] <= MAX_PANELS][:1]]
+
+    def figure_of(data: xr.Dataset, plot: Callable[..., Axes]) -> Figure:
+        parts = list(slices(data, [*swept[:2], "trial"]))
+        figure, axes = panels(len(parts), sharey=True)
+        for ax, (title, part) in zip(axes, parts, strict=True):
+            plot(part, swept[0], ax=ax, legend=ax is axes[0]).set_title(title)
+            x = part[swept[0]]
+            if is_numeric(x) and 0 < 100 * x.min() <= x.max():
+                ax.set_xscale("log")
+        return figure
+
+    for stem, data, plot in (
+        ("error", errors, plot_dictionary_error),
+        ("success", probabilities, _plot_success),
+    ):
+        yield from each_figure(
+            stem, data, [*keep, "trial"], functools.partial(figure_of, plot=plot)
+        )
 
 
-def _error_figure(errors: xr.Dataset, dims: list[Hashable]) -> Figure:
-    parts = list(slices(errors, [*dims, "trial"]))
-    figure, axes = panels(len(parts), sharey=True)
-    for ax, (title, part) in zip(axes, parts, strict=True):
-        plot_dictionary_error(part, dims[0], ax=ax, legend=ax is axes[0]).set_title(title)
-    return figure
+def _plot_success(probabilities: xr.Dataset, x: Hashable, *, ax: Axes, legend: bool) -> Axes:
+    """A map if there would be too many curves to tell their intervals apart."""
+    for y, size in probabilities.sizes.items():
+        if y != x and size > MAX_CURVES:
+            return plot_heat_map(probabilities.probability, x, y, ax=ax)
+    return plot_probability(probabilities, x, ax=ax, legend=legend)

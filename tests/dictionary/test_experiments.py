@@ -1,0 +1,158 @@
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+import sparsesweep as ss
+from sparsesweep import dictionary as dl
+from sparsesweep.experiments.dictionary_landscape import dictionary_landscape
+from sparsesweep.experiments.dictionary_recovery import check, dictionary_recovery
+from sparsesweep.sweep.seeds import Draws
+
+SMALL = {"m": 16, "k": 2, "samples": 2000, "lam": 0.1, "noise_level": 0.01}
+
+
+def runs(trials, output, **parameters):
+    return np.array([dictionary_recovery(Draws(0, t), **parameters)[output] for t in range(trials)])
+
+
+def slope(x, y):
+    return np.polyfit(np.log(x), np.log(y), 1)[0]
+
+
+@pytest.mark.parametrize(("dictionary", "ratio"), [("orthonormal", 0.27), ("dirac-hadamard", 0.56)])
+def test_without_noise_the_error_is_proportional_to_lam(dictionary, ratio):
+    for lam in 1e-4, 0.1:
+        errors = runs(3, "error", dictionary=dictionary, m=32, k=3, samples=10_000, lam=lam)
+        assert errors.mean() / lam == pytest.approx(ratio, rel=0.05)
+
+
+@pytest.mark.parametrize(("level", "error"), [(0.001, 0.078), (0.03, 0.118), (0.2, 0.76)])
+def test_error_against_noise(level, error):
+    errors = runs(3, "error", m=32, k=3, samples=5000, lam=0.1, noise_level=level)
+    assert errors.mean() == pytest.approx(error, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("kind", "energy", "recovered"),
+    [
+        ("direction", 0.03, True),
+        ("direction", 0.1, False),
+        ("isotropic", 3, True),
+        ("isotropic", 5, False),
+    ],
+)
+def test_outliers_break_recovery(kind, energy, recovered):
+    shares = runs(2, "recovered", **SMALL, outlier_kind=kind, outlier_energy=energy)
+    assert ((shares == 1) == recovered).all()
+
+
+def test_descent_is_not_held_up_by_atoms_that_fall_out_of_use():
+    assert runs(
+        20, "converged", **SMALL | {"k": 1, "samples": 50, "lam": 0.2}, start="random"
+    ).all()
+
+
+def test_all_starts_and_methods_reach_the_same_minimum():
+    cells = [
+        dictionary_recovery(Draws(0, 0), **SMALL, start=start, method=method)
+        for start in ("reference", "perturbed", "search")
+        for method in ("batch", "online")
+    ]
+    for cell in cells:
+        np.testing.assert_array_equal(cell["X"], cells[0]["X"])
+        np.testing.assert_allclose(cell["learned"], cells[0]["learned"], atol=1e-4)
+        assert cell["cost_above_reference"] < 0
+    assert np.linalg.norm(cells[2]["init"] - cells[2]["D0"]) == pytest.approx(1)
+
+
+def test_the_landscape_in_a_case_that_meets_theorem_1():
+    case = {"m": 64, "k": 1, "samples": 20_000, "lam": 0.25, "noise_level": 0.05, "steps": 4}
+    near, far = (dictionary_landscape(Draws(0, 0), **case, r=r) for r in (0.03, 0.15))
+    assert near["expected_rise_bound"] == pytest.approx(1.7578125e-06)
+    assert near["expected_rise"] == pytest.approx(0.75 * 0.03**2 / 128, rel=1e-3)
+    assert (near["minimum_guaranteed"], near["signs_guaranteed"], near["signs_recovered"]) == (
+        1,
+        1,
+        1,
+    )
+    assert (far["minimum_guaranteed"], far["signs_guaranteed"]) == (0, 0)
+    assert near["rise_upper_bound"] < 0 < far["rise_upper_bound"] < far["random_rise"]
+
+
+def test_cells_that_do_not_exist_and_files_that_do_not_fit():
+    cell = {"dictionary": "dirac-hadamard", "m": 4, "p": None, "k": 2, "low": 1, "high": 2}
+    cell |= {"outliers": None, "outlier_energy": None, "start": "reference", "start_radius": 1}
+    assert check(**cell) is None
+    assert check(**cell | {"k": 9}) == "k exceeds p"
+    assert "power of two" in check(**cell | {"m": 6})
+    with pytest.raises(ValueError, match="m = 3 rows"):
+        check(**cell | {"dictionary": np.eye(3)})
+    with pytest.raises(ValueError, match="column 1 of the given dictionary is zero"):
+        check(**cell | {"dictionary": np.diag([1, 0, 1, 1])})
+
+
+def test_a_sweep_on_a_dictionary_from_a_file(tmp_path):
+    D0 = dl.reference_dictionary("dirac-dct", 12, 18)
+    np.savetxt(tmp_path / "atoms.csv", 3 * D0, delimiter=",")
+    (tmp_path / "own.toml").write_text(
+        'experiment = "dictionary-recovery"\ntrials = 3\n[parameters]\ndictionary = "atoms.csv"\n'
+        "k = [2, 19]\nsamples = 800\nlam = 0.1\nmax_iterations = [1, 500]\nkeep_dictionary = true\n"
+    )
+    store = tmp_path / "own.zarr"
+    results = ss.run(tmp_path / "own.toml", store, workers=1, progress=False)
+    assert (results.status.sel(k=19) == 3).all()
+
+    table = ss.success_probability(results, max_error=[1e-3, 0.5]).sel(k=2)
+    assert table.probability.sel(max_iterations=500).values.tolist() == [0, 1]
+    stopped_early = table.sel(max_iterations=1, max_error=1e-3)
+    assert (stopped_early.trials, stopped_early.lower, stopped_early.upper) == (0, 0, 1)
+
+    cell = {"k": 2, "max_iterations": 500, "trial": 1}
+    again = ss.replay(store, **cell)
+    np.testing.assert_allclose(again["D0"], D0)
+    np.testing.assert_allclose(again["D0"] @ again["coefficients"], again["X"], atol=1e-14)
+    np.testing.assert_allclose(again["learned"], results.learned.sel(cell), atol=1e-12)
+
+    ax = Figure().subplots()
+    assert ss.analysis.plot_dictionary_error(results.sel(max_iterations=500), "k", ax=ax) is ax
+    assert ax.lines[0].get_ydata()[0] == np.median(results.error.sel(k=2, max_iterations=500))
+    ss.analysis.save_figures(results, tmp_path / "figures")
+    assert {path.stem for path in (tmp_path / "figures").iterdir()} == {"error", "success"}
+
+
+def test_the_landscape_workflow_and_its_figure(tmp_path):
+    smaller = {"trials": 2, "samples": 500, "r": [0.03, 0.05, 0.3]}
+    results = ss.run(
+        "dictionary-landscape", tmp_path / "s.zarr", overrides=smaller, workers=1, progress=False
+    )
+    ax = ss.analysis.plot_landscape(results, ax=Figure().subplots())
+    (bound,) = (line for line in ax.lines if line.get_label().startswith("Proposition 2"))
+    np.testing.assert_allclose(bound.get_ydata(), [1 / 512, 1 / 512, np.nan])
+    ss.analysis.save_figures(results, tmp_path)
+    assert (tmp_path / "landscape.png").exists()
+
+
+@pytest.mark.slow
+def test_error_against_samples(tmp_path):
+    error = ss.run("dictionary-samples", tmp_path / "s.zarr", progress=False).error.mean("trial")
+    for name, expected in ("orthonormal", -0.51), ("dirac-hadamard", -0.52):
+        assert slope(error.samples, error.sel(dictionary=name)) == pytest.approx(expected, abs=0.02)
+    assert error.sel(dictionary="spherical", samples=128_000) == pytest.approx(0.055, rel=0.1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("changes", "probability"),
+    [
+        ({"outlier_kind": "direction", "outlier_energy": 0.05}, 0.65),
+        ({"outlier_energy": 3.5}, 0.5),
+        *(
+            ({"k": 4, "lam": 0.2, "start": "random", "samples": samples}, probability)
+            for samples, probability in [(100, 0), (200, 0.35), (400, 0.85), (3200, 1)]
+        ),
+    ],
+)
+def test_transitions(changes, probability):
+    """The expected shares come from an independent implementation, and have their own error."""
+    share = (runs(40, "recovered", **SMALL | changes) == 1).mean()
+    assert share == pytest.approx(probability, abs=0.25 if 0 < probability < 1 else 0.075)
