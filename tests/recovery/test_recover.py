@@ -99,3 +99,17 @@ def test_the_solution_vanishes_as_tau_reaches_the_norm_of_y(alpha):
 def test_bad_input_is_named(arguments, named):
     with pytest.raises(ValueError, match=f"^{named} "):
         ss.recover(**{"Phi": np.eye(2), "y": [1, 2], **arguments})
+
+
+@pytest.mark.parametrize("level", [1e-4, 1e-6, 1e-9])
+@pytest.mark.parametrize("alpha", [1, 1.5, 2, 4, math.inf])
+def test_tiny_noise_gives_the_support_of_moderate_noise(alpha, level):
+    Phi, x0 = gaussian(60, 80, 12)
+    w = np.random.default_rng(1).standard_normal(60)
+    tiny, moderate = (
+        ss.recover(Phi, Phi @ x0 + size * w, 1.2 * size * lp_norm(w, alpha), alpha)
+        for size in (level, 1e-2)
+    )
+    assert tiny.solver == "fast"
+    assert np.count_nonzero(tiny.x) > 12
+    assert list(np.flatnonzero(tiny.x)) == list(np.flatnonzero(moderate.x))

@@ -42,8 +42,7 @@ def replay(
 ) -> dict[str, Any]:
     Phi, order, signs = instances.draw_instance(draws, matrix, m, n, correlation)
     x0 = sparse_signal(order, signs, k)
-    (loss,) = instances.alphas(None if alpha is None else [alpha], [inv_alpha or 0.0])
-    found = certificate(Phi, x0, loss, solver)
+    found = certificate(Phi, x0, instances.loss(alpha, inv_alpha), solver)
     answer = {"p": found.p, "v": found.v, "extended_support": found.extended_support}
     return {"Phi": Phi, "x0": x0} | {name: a for name, a in answer.items() if a is not None}
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sparsesweep.arrays import Floats, Indices, Mask
 from sparsesweep.recovery.arguments import Solver, checked_instance, checked_solver
 from sparsesweep.recovery.continuation import CertificatePath
-from sparsesweep.recovery.dense import cholesky
+from sparsesweep.recovery.dense import column_span, gram_factor
 from sparsesweep.recovery.errors import UnprovedError
 from sparsesweep.recovery.identifiability import Identifiability
 from sparsesweep.recovery.norms import checked_alpha, largest
@@ -119,9 +119,4 @@ def _injective(Phi: Floats, supports: list[Mask]) -> list[bool]:
 
 
 def _independent(A: Floats) -> bool:
-    lengths = np.sqrt(np.einsum("ij,ij->j", A, A))
-    R = cholesky(A, np.zeros(A.shape[1]), 0.0)
-    # The Gram matrix squares the condition number, so it can only confirm the clear cases.
-    if R is not None and (R.diagonal() > 1e-4 * lengths).all():
-        return True
-    return bool(np.linalg.matrix_rank(A / lengths) == A.shape[1])
+    return gram_factor(A) is not None or column_span(A)[0].shape[1] == A.shape[1]

@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from sparsesweep.arrays import Floats
+from sparsesweep.recovery.dense import column_span
 from sparsesweep.recovery.faces import Guess, guess, polish
 from sparsesweep.recovery.interior import InteriorPoint
+from sparsesweep.recovery.norms import norm
 from sparsesweep.recovery.problem import Problem, Solution
-from sparsesweep.recovery.proof import TOLERANCE, prove
+from sparsesweep.recovery.proof import TOLERANCE, prove, without_dust
 from sparsesweep.recovery.tableau import iteration_costs, smaller_tableau
 
 OVERHEAD = 1e6  # the fixed cost of an iteration, in flops
@@ -17,22 +19,47 @@ OVERHEAD = 1e6  # the fixed cost of an iteration, in flops
 def solve_cold(problem: Problem) -> Solution | None:
     """Return the proved solution, or None if there is none or it was not found."""
     method = InteriorPoint(smaller_tableau(problem))
-    previous: Guess | None = None
-    next_try = 1e-3
+    guessed: Guess | None = None
+    next_try, may_zoom = 1e-3, problem.tau < 1e-2 * norm(problem.y, problem.alpha)
     for gap in method:
-        if gap > next_try:
+        if gap > 1e-3:
             continue
-        guessed = guess(problem, *method.point())
+        earlier, guessed = guessed, guess(problem, *method.point(), guessed)
+        steady = earlier is not None and guessed.same_sets(earlier)
         if problem.linear:
             # Generic sets are square. Others cost more to try, so they must have stopped changing.
-            steady = previous is not None and guessed.same_sets(previous)
-            steady &= problem.tau == 0 or gap < 1e-8
-            promising, previous = guessed.square or steady or gap < 1e-10, guessed
-        else:
-            promising, next_try = True, gap / 30
+            promising = (
+                guessed.square or gap < 1e-12 or (steady and (problem.tau == 0 or gap < 1e-8))
+            )
+        elif promising := gap <= next_try or (steady and gap < 10 * next_try):
+            next_try = gap / 30
         if promising and (solution := polish(problem, guessed)):
             return solution
+        if may_zoom and gap < 1e-7:
+            may_zoom = False
+            if solution := _zoom(problem, guessed, gap * method.first_mu):
+                return solution
     return None
+
+
+def _zoom(problem: Problem, guessed: Guess, mu: float) -> Solution | None:
+    """Fix the signs of the large entries of x and solve for the correction, on its own scale.
+
+    Under small noise x has entries of two very different sizes, too far apart for one Newton system.
+    """
+    x = guessed.x
+    fixed = problem.fixed | (np.abs(x) > 1e3 * mu)
+    if (fixed == problem.fixed).all():
+        return None
+    large, s = x * fixed, np.where(problem.fixed, problem.s, np.sign(x) * fixed)
+    # A large column that depends on the others can keep its value.
+    span, order = column_span(problem.Phi[:, fixed])
+    columns = np.delete(np.arange(len(x)), np.flatnonzero(fixed)[order[span.shape[1] :]])
+    shifted = replace(problem, y=problem.y - problem.Phi @ large, fixed=fixed, s=s)
+    if (rest := solve_cold(shifted.on_columns(columns))) is None:
+        return None
+    large[columns] += rest.x
+    return prove(problem, without_dust(large), rest.p)
 
 
 def solve_on_working_set(problem: Problem, closeness: Floats, margin: float) -> Solution | None:

@@ -18,20 +18,24 @@ from sparsesweep.recovery.problem import Problem, Solution
 LONGEST_STEP = 1.0
 
 
-def euclidean(problem: Problem, columns: ActiveColumns) -> Solution | None:
-    """Solve the problem with α = 2 from no start."""
+def euclidean(problem: Problem, columns: ActiveColumns, most: float = math.inf) -> Solution | None:
+    """Solve the problem with α = 2 from no start, with up to `most` active columns."""
     columns.reset(np.flatnonzero(problem.fixed))
     x, ones = np.zeros(len(problem.s)), np.ones(len(problem.y))
     if not problem.homogeneous:
         # x = 0 is optimal for τ = ‖y‖, and Newton's method shrinks τ from there.
-        return settle(problem, columns, x, problem.y / np.abs(problem.y @ problem.Phi).max())
-    # The least-squares solution of Φ_Iᵀp = s.
+        p = problem.y / np.abs(problem.y @ problem.Phi).max()
+        return settle(problem, columns, x, p, most)
+    # The least-norm solution of Φ_Iᵀp = s, refined once: for small k it is already the answer.
     columns.prepare(ones)
-    solved = columns.solve(ones, 0 * ones, -problem.s[columns.members], 1e-3)
-    if solved is None or not solved[1].any():
-        return None
-    x[columns.members] = solved[0]
-    return settle(problem, columns, x, -solved[1])
+    p, support = 0 * ones, columns.members
+    for accuracy in (1e-4, 1e-11):
+        excess = columns.correlations(p) - problem.s[support]
+        if (solved := columns.solve(ones, 0 * ones, excess, accuracy)) is None:
+            return None
+        x[support] += solved[0]
+        p = -columns.times(x)
+    return settle(problem, columns, x, p, most)
 
 
 class CertificatePath:

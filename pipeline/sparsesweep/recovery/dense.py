@@ -89,12 +89,21 @@ def cholesky(B: Matrix, diagonal: Floats, ridge: float) -> Matrix | None:
     single = B.dtype == np.float32
     syrk, potrf = (blas.ssyrk, lapack.spotrf) if single else (blas.dsyrk, lapack.dpotrf)
     if B.size == 0:
-        gram = np.zeros((len(diagonal), len(diagonal)), B.dtype, order="F")
-    else:
-        gram = syrk(1.0, B.T, lower=1) if B.flags.c_contiguous else syrk(1.0, B, trans=1, lower=1)
+        return np.diag(np.sqrt(diagonal)).astype(B.dtype)
+    gram = syrk(1.0, B.T, lower=1) if B.flags.c_contiguous else syrk(1.0, B, trans=1, lower=1)
     _raise_diagonal(gram.ravel("K"), diagonal, ridge)
     lower, failed = potrf(gram, lower=1, overwrite_a=1, clean=0)
     return None if failed else lower.T
+
+
+def gram_factor(A: Floats) -> Matrix | None:
+    """Return the Cholesky factor of AᵀA if A's columns are clearly independent.
+
+    The Gram matrix squares the condition number, so None does not prove that they are dependent.
+    """
+    R = cholesky(A, np.zeros(A.shape[1]), 0.0) if A.shape[1] <= len(A) else None
+    clear = R is not None and (R.diagonal() ** 2 > 1e-8 * np.einsum("ij,ij->j", A, A)).all()
+    return R if clear else None
 
 
 def column_span(A: Floats) -> tuple[Floats, Indices]:

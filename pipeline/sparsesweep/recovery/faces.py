@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import scipy.linalg
@@ -9,12 +10,12 @@ from scipy.linalg import lapack
 
 from sparsesweep.arrays import Floats, Indices, Mask
 from sparsesweep.jit import compiled
-from sparsesweep.recovery.dense import SINGULAR
+from sparsesweep.recovery.dense import SINGULAR, cholesky_solve, gram_factor
 from sparsesweep.recovery.gram import ActiveColumns
 from sparsesweep.recovery.newton import settle
 from sparsesweep.recovery.norms import largest
 from sparsesweep.recovery.problem import Problem, Solution
-from sparsesweep.recovery.proof import ROUNDING, prove
+from sparsesweep.recovery.proof import ROUNDING, prove, without_dust
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ class LossFace:
         rows = np.flatnonzero(signs)
         return cls(rows, None, signs[rows])
 
+    @classmethod
+    def exact(cls, m: int) -> "LossFace":
+        return cls(np.arange(m), None, np.zeros(m))
+
     def apply(self, A: Floats) -> Floats:
         """Return ΘA."""
         if self.summed is None:
@@ -57,8 +62,8 @@ class Guess:
 
     x: Floats
     p: Floats
-    column_signs: Floats
-    row_signs: Floats
+    pairs: list[tuple[Floats, Floats]]  # multipliers and bounded values: of columns, then of rows
+    signs: list[Floats]  # likewise
     support: Mask
     face: LossFace | None
 
@@ -67,24 +72,25 @@ class Guess:
         return self.face is not None and len(self.face.level) == np.count_nonzero(self.support)
 
     def same_sets(self, other: "Guess") -> bool:
-        return bool(
-            (self.column_signs == other.column_signs).all()
-            and (self.row_signs == other.row_signs).all()
-        )
+        return all((a == b).all() for a, b in zip(self.signs, other.signs, strict=True))
 
 
-def guess(problem: Problem, x: Floats, p: Floats, bias: float = 1.0) -> Guess:
-    """Call active what has a multiplier larger than `bias` times its slack, both in own units."""
+def guess(
+    problem: Problem, x: Floats, p: Floats, earlier: Guess | None = None, bias: float = 1.0
+) -> Guess:
+    """Tell the active columns and rows by their multipliers and slacks; see `_active`."""
     m, tau, alpha = len(p), problem.tau, problem.alpha
-    column_signs = np.where(problem.fixed, problem.s, _active(x, p @ problem.Phi, 1.0, bias))
-    row_signs, face = np.zeros(m), None
-    if tau == 0:
-        face = LossFace(np.arange(m), None, row_signs)
-    elif problem.linear:
+    pairs = [(x, p @ problem.Phi)]
+    if tau and problem.linear:
         r = problem.y - problem.Phi @ x
-        row_signs = _active(r, p, largest(p), bias) if alpha == 1 else _active(p, r, tau, bias)
-        face = LossFace.of(alpha, row_signs)
-    return Guess(x, p, column_signs, row_signs, problem.fixed | (column_signs != 0), face)
+        pairs.append((r, p / largest(p)) if alpha == 1 else (p, r / tau))
+    before = earlier.pairs if earlier else pairs
+    signs = [_active(*now, *then, bias) for now, then in zip(pairs, before, strict=True)]
+    signs[0] = np.where(problem.fixed, problem.s, signs[0])
+    face = None
+    if problem.linear:
+        face = LossFace.of(alpha, signs[1]) if tau else LossFace.exact(m)
+    return Guess(x, p, pairs, signs, problem.fixed | (signs[0] != 0), face)
 
 
 def polish(problem: Problem, guessed: Guess) -> Solution | None:
@@ -99,7 +105,7 @@ def polish(problem: Problem, guessed: Guess) -> Solution | None:
     if len(face.level) == 0:
         return None
     system = face.apply(problem.Phi.take(J, axis=1))
-    fit, signs = face.apply(problem.y) - problem.tau * face.level, guessed.column_signs[J]
+    fit, signs = face.apply(problem.y) - problem.tau * face.level, guessed.signs[0][J]
     x = np.zeros(len(guessed.x))
     if inverse := _lu(system):
         x[J], q = lapack.dgetrs(*inverse, fit, trans=1)[0], lapack.dgetrs(*inverse, signs)[0]
@@ -108,20 +114,19 @@ def polish(problem: Problem, guessed: Guess) -> Solution | None:
         q = guessed.p[face.rows]
         if face.summed is not None:
             q = np.append(q, largest(guessed.p))
-        x[J] = guessed.x[J] + _least_squares(system, fit - system @ guessed.x[J])
-        q = q + _least_squares(system.T, signs - q @ system)
-    if not problem.homogeneous:
-        x[np.abs(x) < 1e-2 * ROUNDING * largest(x)] = 0
+        dx, dq = _least_squares(system, fit - system @ guessed.x[J], signs - q @ system)
+        x[J], q = guessed.x[J] + dx, q + dq
+    x = without_dust(x)
     solution = prove(problem, x, face.expand(q, len(problem.y)))
     if solution is None or not problem.homogeneous:
         return solution
     # Strict complementarity proves that exactly these columns are saturated by every optimal p.
     free = ~problem.fixed
-    if not _strict(x[free], solution.eta[free], 1.0, guessed.column_signs[free]):
+    if not _strict(x[free], solution.eta[free], 1.0, guessed.signs[0][free]):
         return None
     r, p = -problem.Phi @ x, solution.p
     pair = (r, p, solution.p_norm) if problem.alpha == 1 else (p, r, problem.tau)
-    return replace(solution, injective=bool(inverse) and _strict(*pair, guessed.row_signs))
+    return replace(solution, injective=bool(inverse) and _strict(*pair, guessed.signs[1]))
 
 
 def _lu(system: Floats) -> tuple[Floats, Indices] | None:
@@ -133,19 +138,32 @@ def _lu(system: Floats) -> tuple[Floats, Indices] | None:
     return (LU, swaps) if pivots.min() > SINGULAR * pivots.max() else None
 
 
-def _least_squares(A: Floats, b: Floats) -> Floats:
-    return np.asarray(scipy.linalg.lstsq(A, b, 1e-12, False, False, False, "gelsy")[0])
+def _least_squares(A: Floats, b: Floats, c: Floats) -> tuple[Floats, Floats]:
+    """Return A⁺b and (Aᵀ)⁺c."""
+    if (R := gram_factor(A)) is not None:
+        return cholesky_solve(R, b @ A), A @ cholesky_solve(R, c)
+    solve = partial(scipy.linalg.lstsq, cond=SINGULAR, check_finite=False, lapack_driver="gelsy")
+    return solve(A, b)[0], solve(A.T, c)[0]
 
 
 @compiled
-def _active(multiplier: Floats, value: Floats, bound: float, bias: float) -> Floats:
+def _active(z: Floats, b: Floats, z_before: Floats, b_before: Floats, bias: float) -> Floats:
+    """Return sign(b) where the bound |b| ≤ 1, with multiplier z, looks active, and 0 elsewhere.
+
+    It does if z, in units of its large entries, exceeds `bias` times the slack. Under small noise
+    some z are tiny yet active; they show by holding still while their slack collapses.
+    """
     square = total = 0.0
-    for z in multiplier:
-        square, total = square + z * z, total + abs(z)
-    signs = np.zeros(len(value))
-    for i in range(len(value)):
-        if abs(multiplier[i]) * total > bias * square * (1 - abs(value[i]) / bound):
-            signs[i] = math.copysign(1.0, value[i])
+    for value in z:
+        square, total = square + value * value, total + abs(value)
+    signs = np.zeros(len(b))
+    for i in range(len(b)):
+        slack = 1 - abs(b[i])
+        held = abs(z[i]) > 0.5 * abs(z_before[i]) and slack < min(
+            0.3 * (1 - abs(b_before[i])), 1e-2
+        )
+        if held or abs(z[i]) * total > bias * square * slack:
+            signs[i] = math.copysign(1.0, b[i])
     return signs
 
 

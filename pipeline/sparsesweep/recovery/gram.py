@@ -83,6 +83,10 @@ class ActiveColumns:
         """Return Φx for an x that vanishes off J."""
         return combine(self.exact, self.rows, x[self.members])
 
+    def correlations(self, p: Floats) -> Floats:
+        """Return Φ_Jᵀp, by slot."""
+        return correlate(self.exact, self.rows, p)
+
     def prepare(self, weights: Floats) -> None:
         """Renew the factor if that pays. Slots may be renumbered."""
         if not self.factored or self.extra_iterations > self._factor_cost():

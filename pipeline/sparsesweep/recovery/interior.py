@@ -34,7 +34,7 @@ class InteriorPoint:
         (m, n), tau, alpha = problem.Phi.shape, problem.tau, problem.alpha
 
         # Start in the middle of every box, with μ the size that x would have if it were dense.
-        fit = tau * m ** (0.5 - 1 / alpha) if problem.homogeneous else np.linalg.norm(problem.y)
+        fit = np.linalg.norm(problem.y) or tau * m ** (0.5 - 1 / alpha)
         mu = float(fit / np.linalg.norm(problem.Phi) * math.sqrt(n / m))
         if least_bound:
             mu, self.elastic[free] = 0.5 / len(free), True
@@ -52,7 +52,7 @@ class InteriorPoint:
             self.kappa = bound / (mu / bound) ** self.softness
             self.boxes = np.concatenate((free, rows))
             self.elastic[rows], self.flipped[rows] = True, primal == (alpha < 2)
-        self.start = 2 * mu * len(self.boxes)
+        self.first_mu = mu
         self.single = tableau.M.size >= SINGLE_FROM and not least_bound
         self.weighted: Matrix = np.empty(0)
 
@@ -60,13 +60,13 @@ class InteriorPoint:
         """Step until no progress is possible; yield the gap, as a share of the first one."""
         M, balance = self.tableau.M, self.tableau.balance
         pairs = self.state, self.boxes, self.elastic, self.flipped, self.softness
-        for _ in range(MAX_ITERATIONS):
+        for _ in range(MAX_ITERATIONS if self.first_mu * len(self.boxes) > 0 else 0):
             condition = barrier.linearise(*pairs, self.kappa, self.radius, self.radius_of_z)
             if (R := self._factor()) is None:
                 return
             length, ell, products = barrier.advance(M, R, self.miss, balance, *pairs, *condition)
             self.kappa *= 1 + length * ell
-            gap = products / self.start
+            gap = products / (2 * len(self.boxes) * self.first_mu)
             if not (length > 1e-8 and 1e-20 < gap < 1e20):
                 return
             self.single &= gap > SINGLE_UNTIL

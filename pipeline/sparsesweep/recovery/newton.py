@@ -14,101 +14,88 @@ from sparsesweep.arrays import Floats, Indices, Mask
 from sparsesweep.jit import compiled
 from sparsesweep.recovery.curve import sphere_level, tangent, units
 from sparsesweep.recovery.gram import HOLE, ActiveColumns
-from sparsesweep.recovery.norms import norm
+from sparsesweep.recovery.norms import largest, norm
 from sparsesweep.recovery.problem import Problem, Solution
-from sparsesweep.recovery.proof import ROUNDING, prove
+from sparsesweep.recovery.proof import DUST, ROUNDING, prove, without_dust
 
 CONVERGED = 1e-10
-MAX_STEPS = 40
+MAX_STEPS = 60
 SLOPE_FLOOR = 1e-3  # keeps the system within reach of float32; lowered only if convergence is slow
 
 
-def newton(
-    problem: Problem, columns: ActiveColumns, x: Floats, p: Floats
-) -> tuple[Floats, Floats] | None:
-    """Return (x, p) that meet the optimality conditions, or None if the start was too far.
+def settle(
+    problem: Problem, columns: ActiveColumns, x: Floats, p: Floats, most: float = math.inf
+) -> Solution | None:
+    """Return the proved solution, or None if the start (x, p) was too far from it.
 
-    `columns` holds the active set on entry and on return; x must vanish off it.
+    `columns` holds the active set on entry and on return; x must vanish off it. The search ends
+    when more than `most` columns have been active.
     """
     Phi, y, tau, alpha = problem.Phi, problem.y, problem.tau, problem.alpha
     x, eta, r = x.copy(), p @ Phi, y - columns.times(x)
     target = np.where(problem.fixed, problem.s, np.sign(eta))
     nu, rho, rows = units(p, r, alpha)
+    if not (0 < nu < math.inf and 0 < rho < math.inf):
+        return None
     if not problem.homogeneous:
-        nu, rho = _on_radius(nu, rho, tau / rows ** (1 / alpha), alpha)
-    floor = SLOPE_FLOOR
-    best = math.inf
+        radius = tau / rows ** (1 / alpha)
+        # For α = 2 only the ratio of the units matters, and the start's own is the best.
+        nu, rho = nu * radius / rho if alpha == 2 else nu, radius
+    # For small τ, r is a difference of nearly equal terms and has fewer digits.
+    blur = 1e-14 * largest(y) / rho
+    floor, best, level = SLOPE_FLOOR, math.inf, 0.0
     for step in range(MAX_STEPS):
         p_hat, r_hat, weights, error = tangent(p, r, nu, rho, alpha, floor)
+        if not problem.homogeneous:
+            level = sphere_level(p_hat, r_hat, nu, rho, alpha, tau)
+            error = max(error, abs(float(p_hat @ r / level) - 1))
         leaving, entering, infeasibility = _exchange(
             x, eta, target, problem.fixed, columns.members, len(p)
         )
-        error = max(error, infeasibility)
-        if not problem.homogeneous:
-            level = sphere_level(p_hat, r_hat, nu, rho, alpha, tau)
-            error = max(error, abs(float(p_hat @ r) - level) / level)
+        error, changes = max(error - blur, infeasibility), len(leaving) + len(entering)
         if error <= CONVERGED and len(leaving) == 0:
-            return x, p
+            return _proved(problem, columns, without_dust(x), p)
+        if step >= 6 and best / 4 < error < SLOPE_FLOOR:
+            floor = max(floor / 10, 1e-11)
         best = min(best, error)
-        if not error < max(20 * best, 1.0) or (
-            step > 8 and _full(columns, len(p)) and len(entering)
-        ):
+        jammed = step > 8 and len(entering) > 0 and np.count_nonzero(columns.rows) >= len(p)
+        if jammed or len(columns.rows) > most or not error < max(20 * best, 1.0):
             return None
-        if len(leaving) or len(entering):
+
+        if changes:
             columns.change(leaving, entering)
-            if len(leaving):
-                r = y - columns.times(x)
+        if len(leaving):
+            r = y - columns.times(x)
+        # The step is dp = q − WΦ_J dx; it is solved no further than the next one can use.
         q = p_hat - p + weights * (r - r_hat)
-        accuracy = _forcing(error, len(leaving) + len(entering))
-        solved = _solve(columns, weights, q, eta - target, accuracy * min(error, 1.0))
-        if solved is None:
+        accuracy = (
+            0.05
+            if changes
+            else min(max(error, 0.05 * CONVERGED / max(error, CONVERGED), 1e-3), 0.05)
+        )
+        if (solved := _solve(columns, weights, q, eta - target, accuracy * min(error, 1))) is None:
             return None
         dx, du = solved
         if not problem.homogeneous:
             # ν is an unknown too, fixed by ‖r‖_α = τ. Capping its growth makes a homotopy in τ.
-            solved = columns.solve(weights, p_hat, np.zeros(len(dx)), accuracy)
-            if solved is None:
+            if (solved := columns.solve(weights, p_hat, np.zeros(len(dx)), accuracy)) is None:
                 return None
             reach = float(p_hat @ solved[1])
-            growth = (
-                min(max((float(p_hat @ (r - du)) - level) / reach, -0.5), 1.0) if reach else 1.0
-            )
+            wanted = (float(p_hat @ (r - du)) - level) / reach if reach else math.inf
+            growth = min(max(wanted, -0.5), 1.0 if changes else 4.0)
             dx, du = dx + growth * solved[0], du + growth * solved[1]
             q, nu = q + growth * p_hat, nu * (1 + growth)
         _add_by_slot(x, columns.members, dx)
         p = p + q - weights * du
         eta, r = p @ Phi, y - columns.times(x)
-        if step >= 12 and not (len(leaving) or len(entering)):
-            floor = max(floor / 10, 1e-9)
     return None
 
 
-def settle(problem: Problem, columns: ActiveColumns, x: Floats, p: Floats) -> Solution | None:
-    """Run Newton's method to the end and prove what it finds."""
-    found = newton(problem, columns, x, p)
-    if found is None:
-        return None
-    x, p = found
-    if problem.homogeneous:
-        x *= problem.tau / norm(columns.times(x), problem.alpha)
-    solution = prove(problem, x, p)
-    if solution is None or not problem.homogeneous:
-        return solution
-    return replace(solution, injective=columns.independent())
-
-
-def _on_radius(nu: float, rho: float, new_rho: float, alpha: float) -> tuple[float, float]:
-    """Return units with the given ρ; for α = 2 they describe the same line."""
-    return (nu * new_rho / rho if alpha == 2 else nu), new_rho
-
-
-def _forcing(error: float, changes: int) -> float:
-    """Return how far conjugate gradients should go: no further than this step can use."""
-    return 0.05 if changes else min(max(error, 0.05 * CONVERGED / error, 1e-3), 0.05)
-
-
-def _full(columns: ActiveColumns, m: int) -> bool:
-    return bool(np.count_nonzero(columns.rows) >= m)
+def _proved(problem: Problem, columns: ActiveColumns, x: Floats, p: Floats) -> Solution | None:
+    if not problem.homogeneous:
+        return prove(problem, x, p)
+    solution = prove(problem, x * problem.tau / norm(columns.times(x), problem.alpha), p)
+    return solution and replace(solution, injective=columns.independent())
 
 
 def _solve(
@@ -141,7 +128,7 @@ def _exchange(
 
     It zeroes x where a column leaves and sets the target sign where one enters.
     """
-    violation = np.empty(len(x))
+    violation, dust = np.empty(len(x)), DUST * largest(x)
     for j in range(len(x)):
         violation[j] = abs(eta[j]) - 1
     leaving, left, room, error = np.empty(len(members), np.intp), 0, m, 0.0
@@ -151,7 +138,7 @@ def _exchange(
             continue
         violation[j] = -math.inf
         error = max(error, abs(eta[j] - target[j]))
-        if not fixed[j] and x[j] * target[j] < 0:
+        if not fixed[j] and x[j] * target[j] < -dust:
             x[j], leaving[left] = 0.0, slot
             left += 1
         else:

@@ -12,7 +12,7 @@ from sparsesweep.recovery.cold import solve_cold
 from sparsesweep.recovery.continuation import euclidean
 from sparsesweep.recovery.dense import column_span
 from sparsesweep.recovery.errors import InfeasibleError, UnprovedError
-from sparsesweep.recovery.faces import Guess, LossFace, polish
+from sparsesweep.recovery.faces import guess, polish
 from sparsesweep.recovery.gram import ActiveColumns
 from sparsesweep.recovery.norms import checked_alpha, norm
 from sparsesweep.recovery.problem import Problem, Solution
@@ -73,12 +73,11 @@ def _solve_fast(problem: Problem) -> Solution | None:
 
 def _sparse_basis_pursuit(problem: Problem) -> Solution | None:
     """Try the face that a small τ leads to, which is quick and right when x is sparse enough."""
-    m, tau = len(problem.y), 1e-4 * norm(problem.y, 2)
-    near = euclidean(replace(problem, tau=tau), ActiveColumns(problem.Phi))
+    tau = 1e-4 * norm(problem.y, 2)
+    near = euclidean(replace(problem, tau=tau), ActiveColumns(problem.Phi), len(problem.y) / 4)
     if near is None:
         return None
-    face = LossFace(np.arange(m), None, np.zeros(m))
-    return polish(problem, Guess(near.x, near.p, np.sign(near.x), face.level, near.x != 0, face))
+    return polish(problem, guess(problem, near.x, near.p))
 
 
 def _refuse_if_infeasible(problem: Problem) -> None:

@@ -9,12 +9,13 @@ import numpy as np
 
 from sparsesweep.arrays import Floats, Mask
 from sparsesweep.jit import compiled
-from sparsesweep.recovery.norms import norm
+from sparsesweep.recovery.norms import largest, norm
 from sparsesweep.recovery.problem import Problem, Solution
 
 TOLERANCE = 1e-9
 # Differences below this, relative to their scale, cannot be told from rounding.
 ROUNDING = 1e-11
+DUST = 1e-13
 
 
 def prove(problem: Problem, x: Floats, p: Floats) -> Solution | None:
@@ -33,6 +34,11 @@ def prove(problem: Problem, x: Floats, p: Floats) -> Solution | None:
     if not abs(primal - dual) <= TOLERANCE * scale:
         return None
     return Solution(x, p, eta, p_norm, abs(primal - dual) / scale if scale else 0.0)
+
+
+def without_dust(x: Floats) -> Floats:
+    """Return x with the entries that are mere rounding errors set to zero."""
+    return np.where(np.abs(x) > DUST * largest(x), x, 0.0)
 
 
 def descent(problem: Problem, v: Floats) -> float:

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 def solve(problem: Problem) -> Solution | None:
     """Return cvxpy's solution, once polished and proved."""
     for x, p in _certificate(problem) if problem.homogeneous else _recovery(problem):
-        for bias in (1.0, 1e2, 1e-2, 1e4, 1e-4):
-            if solution := polish(problem, guess(problem, x, p, bias)):
+        for bias in (1.0, 1e2, 1e-2, 1e4, 1e-4, 1e-6):
+            if solution := polish(problem, guess(problem, x, p, bias=bias)):
                 return replace(solution, solver="cvxpy")
     return None
 

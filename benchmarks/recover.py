@@ -1,0 +1,62 @@
+"""Noisy recovery and phase transitions against cvxpy, HiGHS and spgl1."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+import sparsesweep as ss
+from benchmarks import peers
+from benchmarks.timing import heading, row, timed
+from sparsesweep.experiments import phase_transition as transition
+from sparsesweep.recovery.norms import norm
+from sparsesweep.recovery.warm_up import warm_up
+
+
+def contenders(Phi, y, tau, alpha):
+    """Return cvxpy's solvers, and the other peers, as functions that give ‖x‖₁."""
+    large = Phi.size > 10**5
+    names = peers.cvxpy_solvers(alpha if tau or large else 1, large)
+    cvxpy = {name: partial(peers.cvxpy_recovery, Phi, y, tau, alpha, name) for name in names}
+    others = {"spgl1": partial(peers.spgl1_recovery, Phi, y, tau)} if alpha == 2 else {}
+    if not large and (tau == 0 or alpha in (1, math.inf)):
+        others["HiGHS"] = partial(peers.highs_recovery, Phi, y, tau, alpha)
+    return cvxpy, others
+
+
+def recovery():
+    heading("recover", "m×n, k", "loss", "ms", "ratio to cvxpy", "ratio to other peers")
+    for m, n, k in ((100, 200, 10), (100, 200, 33), (200, 500, 40), (900, 1000, 200)):
+        Phi, x0 = peers.instance(m, n, k)
+        w, repeats = 0.1 * np.random.default_rng(1).standard_normal(m), 3 if m == 100 else 1
+        for alpha in (None, 1, 1.5, 2, 4, math.inf):
+            y, tau = (Phi @ x0 + w, norm(w, alpha)) if alpha else (Phi @ x0, 0)
+            found, seconds = timed(partial(ss.recover, Phi, y, tau, alpha or 2), 3)
+            groups, exact = contenders(Phi, y, tau, alpha or 2), norm(found.x, 1)
+            best = [peers.fastest(group, exact, repeats) if group else None for group in groups]
+            ratios = [f"{peer[1] / seconds:.1f}× {peer[0]}" if peer else "" for peer in best]
+            row(f"{m}×{n}, {k}", f"α = {alpha:g}" if alpha else "τ = 0", 1e3 * seconds, *ratios)
+
+
+def phase_transition():
+    """One trial of each sweep; the loop takes the fastest accurate peer for every single cell."""
+    heading("Phase transition, 19 ρ for each δ", "n", "δ", "ms", "loop over peers, ms", "ratio")
+    draws, rhos = ss.Draws(0, 0), [i / 20 for i in range(1, 20)]
+    for n, delta in ((200, 0.25), (200, 0.5), (200, 0.75), (400, 0.5)):
+        sweep = partial(transition.phase_transition, draws, n=n, delta=delta, rho=rhos)
+        verdicts, seconds = timed(lambda sweep=sweep: dict(sweep()), 3)
+        peer_seconds = 0.0
+        for cell, rho in enumerate(rhos):
+            drawn = transition.replay(draws, "gaussian", None, n, delta, 0.5, None, rho, "fast")
+            Phi, y = drawn["Phi"], drawn["Phi"] @ drawn["x0"]
+            x = ss.recover(Phi, y).x
+            assert verdicts[cell]["success"] == np.allclose(x, drawn["x0"])
+            cvxpy, others = contenders(Phi, y, 0, 2)
+            peer_seconds += peers.fastest({"CLARABEL": cvxpy["CLARABEL"]} | others, norm(x, 1))[1]
+        row(n, delta, 1e3 * seconds, 1e3 * peer_seconds, peer_seconds / seconds)
+
+
+def main():
+    warm_up()
+    recovery()
+    phase_transition()
