@@ -20,14 +20,14 @@ def omp(Phi, y, k):
     return x
 
 
-@ss.experiment(shared=["method"])  # both methods see the same Φ and x⁰
-def omp_vs_l1(rng: np.random.Generator, n: int, m: int, k: int, method: Literal["omp", "l1"]):
+@ss.experiment(shared=["algorithm"])  # both algorithms see the same Φ and x⁰
+def omp_vs_l1(rng: np.random.Generator, n: int, m: int, k: int, algorithm: Literal["omp", "l1"]):
     """Is a signal with k entries of ±1 recovered from m Gaussian measurements?"""
     Phi = rng.standard_normal((m, n))
     Phi /= np.linalg.norm(Phi, axis=0)
     x0 = np.zeros(n)
     x0[rng.choice(n, k, replace=False)] = rng.choice([-1, 1], k)
-    x = omp(Phi, Phi @ x0, k) if method == "omp" else ss.recover(Phi, Phi @ x0).x
+    x = omp(Phi, Phi @ x0, k) if algorithm == "omp" else ss.recover(Phi, Phi @ x0).x
     error = np.linalg.norm(x - x0) / np.linalg.norm(x0)
     return {"success": error < 1e-6, "error": error}
 

@@ -8,10 +8,10 @@ import xarray as xr
 import sparsesweep as ss
 
 
-@ss.experiment(shared=["method"], check=lambda k, n: f"k = {k} exceeds n" if k > n else None)
-def coin(rng, k: int, n: int = 8, p: float = 0.5, method: Literal["fair", "bent"] = "fair"):
+@ss.experiment(shared=["algorithm"], check=lambda k, n: f"k = {k} exceeds n" if k > n else None)
+def coin(rng, k: int, n: int = 8, p: float = 0.5, algorithm: Literal["fair", "bent"] = "fair"):
     x = rng.random()
-    return {"x": x, "success": x < p + 0.2 * (method == "bent")}
+    return {"x": x, "success": x < p + 0.2 * (algorithm == "bent")}
 
 
 def workflow(experiment=coin, trials=4, **parameters):

@@ -133,4 +133,4 @@ def test_the_example(tmp_path):
     results = run(tmp_path / "examples/omp_vs_l1.toml", tmp_path / "store", overrides=overrides)
     probability = ss.success_probability(results).probability
     assert probability.sel(k=[2, 40]).values.tolist() == [[1, 1], [0, 0]]
-    assert probability.sel(k=12, method="l1") > probability.sel(k=12, method="omp")
+    assert probability.sel(k=12, algorithm="l1") > probability.sel(k=12, algorithm="omp")

@@ -32,8 +32,8 @@ def test_outcomes_do_not_depend_on_blocks_workers_or_order(tmp_path):
 
 
 def test_a_shared_dimension_sees_one_draw(tmp_path):
-    results = run(workflow(k=1, method=["fair", "bent"], trials=2000), tmp_path)
-    np.testing.assert_array_equal(results.x.sel(method="fair"), results.x.sel(method="bent"))
+    results = run(workflow(k=1, algorithm=["fair", "bent"], trials=2000), tmp_path)
+    np.testing.assert_array_equal(results.x.sel(algorithm="fair"), results.x.sel(algorithm="bent"))
     np.testing.assert_allclose(results.success.mean("trial"), [0.5, 0.7], atol=0.03)
 
 
@@ -57,11 +57,11 @@ def test_only_the_cells_asked_for_are_computed(tmp_path):
 
 
 def test_plain_xarray_reads_the_store(tmp_path):
-    results = run(workflow(k=[1, 9], p=[0.5, np.inf], method=["fair", "bent"]), tmp_path)
+    results = run(workflow(k=[1, 9], p=[0.5, np.inf], algorithm=["fair", "bent"]), tmp_path)
     with warnings.catch_warnings(action="error"):
         plain = xr.open_zarr(tmp_path).load()
     np.testing.assert_array_equal(plain.x, results.x)
-    assert plain.success.sel(k=1, p=np.inf, method="bent").mean() == 1
+    assert plain.success.sel(k=1, p=np.inf, algorithm="bent").mean() == 1
     assert plain.status.flag_meanings == "pending done error not_applicable"
     assert json.loads(plain.attrs["workflow"])["parameters"]["n"] == 8
 
