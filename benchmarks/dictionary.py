@@ -138,8 +138,8 @@ def from_random(name, D0, X, lam):
     assert all(fit.converged for fit, _ in runs)
     ours = summary(runs)
     theirs = min(
-        summary([spams_from_random(X, p, lam, seed, steps) for seed in range(5)])
-        for steps in (80, 320)
+        summary([spams_from_random(X, p, lam, seed, steps) for seed in range(3)])
+        for steps in (30, 120, 480)
     )
     row(name, *ours, *theirs, theirs[0] / ours[0])
 

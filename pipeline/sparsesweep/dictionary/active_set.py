@@ -16,6 +16,7 @@ from .simd import (
     WIDE_LANES,
     Pointer,
     index_of_largest,
+    inlined,
     load,
     load_wide,
     multiply_add,
@@ -47,7 +48,7 @@ class Workspace(NamedTuple):
     slopes: Pointer  # Dᵀ(x − Da)
 
 
-@compiled
+@inlined
 def _steepest_atom(s: Workspace, k: int, correlations: Pointer) -> int:
     """Fill in the slopes, and return the atom with the largest."""
     leaders = zeros_wide()
@@ -60,7 +61,7 @@ def _steepest_atom(s: Workspace, k: int, correlations: Pointer) -> int:
     return int(index_of_largest(leaders))
 
 
-@compiled
+@inlined
 def _project(s: Workspace, k: int, atom: int) -> float:
     """Set w = (G_SS⁻¹ G_Sj, −1), and return atom j's squared distance from the active span."""
     for block in range(0, k + 1, LANES):
@@ -76,7 +77,7 @@ def _project(s: Workspace, k: int, atom: int) -> float:
     return distance
 
 
-@compiled
+@inlined
 def _append(s: Workspace, k: int, atom: int, sign: float, distance: float) -> None:
     """Border the inverse with the atom that was last projected."""
     for block in range(0, k + 1, LANES):
@@ -109,7 +110,7 @@ def _remove(s: Workspace, k: int, leaving: int) -> None:
     s.atoms[leaving], s.signs[leaving], s.a[leaving] = s.atoms[last], s.signs[last], s.a[last]
 
 
-@compiled
+@inlined
 def _enter(s: Workspace, k: int, atom: int, sign: float, excess: float) -> int:
     """Grow an atom's coefficient until its slope has fallen by `excess`; return the new k."""
     grown = 0.0
@@ -136,7 +137,7 @@ def _enter(s: Workspace, k: int, atom: int, sign: float, excess: float) -> int:
         k -= 1
 
 
-@compiled
+@inlined
 def _settle(s: Workspace, k: int, slopes: Pointer, lam: float) -> int:
     """Bring the active slopes to ±λ, remove atoms of the wrong sign, and return the new k."""
     for block in range(0, k, LANES):
@@ -154,7 +155,7 @@ def _settle(s: Workspace, k: int, slopes: Pointer, lam: float) -> int:
     return k
 
 
-@compiled
+@inlined
 def _is_optimal(s: Workspace, k: int, steepest: int, lam: float, allowed: float) -> bool:
     """The proof: no slope exceeds λ, and the active ones are λ·sign(a). NaN fails it."""
     for i in range(k):
@@ -165,7 +166,7 @@ def _is_optimal(s: Workspace, k: int, steepest: int, lam: float, allowed: float)
     return optimal
 
 
-@compiled
+@inlined
 def is_solved(s: Workspace, k: int, correlations: Pointer, lam: float) -> bool:
     """Whether the first k atoms and coefficients already solve the problem."""
     scale = lam
@@ -174,7 +175,7 @@ def is_solved(s: Workspace, k: int, correlations: Pointer, lam: float) -> bool:
     return _is_optimal(s, k, _steepest_atom(s, k, correlations), lam, _AIM * scale)
 
 
-@compiled
+@inlined
 def solve(s: Workspace, guessed: int, correlations: Pointer, lam: float) -> int:
     """Solve from the first `guessed` atoms and signs; return the support's size, or UNPROVED."""
     k, scale = guessed - guessed, lam  # a literal 0 would have each callee compiled twice

@@ -5,17 +5,15 @@ codes are then G_SS⁻¹(D_Sᵀx − λs), and solving these small systems side 
 of each division.
 """
 
-from sparsesweep.jit import compiled
-
 from .active_set import Workspace
-from .simd import LANES, Pointer, load, multiply_add, reciprocal, store, zeros
+from .simd import LANES, Pointer, inlined, load, multiply_add, reciprocal, store, zeros
 
 LONGEST_GUESS = 31
 # Entry (i, j) of the lower triangle is at i·SYSTEM_ROW + j·LANES. The last row is the right side.
 SYSTEM_ROW = (LONGEST_GUESS + 1) * LANES
 
 
-@compiled
+@inlined
 def solve_guesses(
     s: Workspace,
     system: Pointer,

@@ -17,6 +17,7 @@ from numba.extending import intrinsic as numba_intrinsic
 from numba.extending import models, register_model
 
 from sparsesweep.arrays import Floats
+from sparsesweep.jit import Function, compiled
 
 Pointer = Any
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba_intrinsic
@@ -27,6 +28,13 @@ WIDE_LANES = 16 if "+avx512f" in codegen.get_host_cpu_features() else 8
 WIDE_PADDING = 16
 INDEX_BITS = 14
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+
+
+def inlined(function: Function) -> Function:
+    """Compile into each caller, for steps so short that a call would be much of their cost."""
+    kernel = compiled(function)
+    vars(kernel).get("targetoptions", {})["forceinline"] = True
+    return kernel
 
 
 def round_up(size: int, multiple: int) -> int:
