@@ -20,7 +20,10 @@ def omp(Phi, y, k):
     return x
 
 
-@ss.experiment(shared=["algorithm"])  # both algorithms see the same Φ and x⁰
+@ss.experiment(
+    shared=["algorithm"],  # both algorithms see the same Φ and x⁰
+    warm_up=lambda: ss.recover([[1, 0, 1], [0, 1, 1]], [1, 1]),  # compiles once, before the sweep
+)
 def omp_vs_l1(rng: np.random.Generator, n: int, m: int, k: int, algorithm: Literal["omp", "l1"]):
     """Is a signal with k entries of ±1 recovered from m Gaussian measurements?"""
     Phi = rng.standard_normal((m, n))

@@ -72,7 +72,7 @@ def test_run_then_replay(folder):
     cli("replay s.zarr k=3 alpha=Inf trial=1 --out cell.npz")
     cell = np.load("cell.npz")
     stored = ss.open_results("s.zarr").sel(k=3, alpha=np.inf, trial=1)
-    assert ss.certificate(cell["Phi"], cell["x0"], np.inf).support_excess == stored.excess
+    assert ss.certificate(cell["Phi"], cell["x0"], np.inf).support_excess == stored.support_excess
 
 
 def test_ctrl_c_keeps_the_finished_cells_of_an_unfinished_block(folder):

@@ -39,7 +39,8 @@ class Parameter:
     def admits(self) -> str:
         """For instance "int ≥ 1"."""
         kinds = (getattr(kind, "__name__", str(kind)) for kind in self.kinds)
-        options = [" ".join([kind, *self.bounds]) for kind in kinds if kind != "NoneType"]
+        bounds = " and ".join(self.bounds)
+        options = [f"{kind} {bounds}".strip() for kind in kinds if kind != "NoneType"]
         return ", ".join([*options, *map(str, self.choices), *["a matrix file"] * self.takes_array])
 
     def validate(self, value: Any) -> Value:
@@ -121,6 +122,8 @@ def read_parameters(experiment: Experiment) -> dict[str, Parameter]:
             raise ValueError(f"A parameter cannot be called {name!r}: the store uses that name.")
         parameter = Parameter(name, signature.parameters[name].default)
         annotation = annotations.get(name, Any)
+        if annotation is np.random.Generator:
+            raise ValueError(f"Rename the argument {name} to rng, and it receives the generator.")
         if isinstance(parameter.default, FieldInfo):
             annotation, parameter.default = Annotated[annotation, parameter.default], REQUIRED
         parameter.scalar_type = parameter._read(annotation)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import time
 from collections import Counter
@@ -94,10 +95,11 @@ def store_status(store: Store) -> StoreStatus:
     backend = open_backend(store)
     layout = read_layout(backend)
     # Runs are looked at before cells, so the counts of a run that has ended are final.
-    running = any(run.silence < SILENT_SECONDS for run in open_runs(backend))
+    silence = min((run.silence for run in open_runs(backend)), default=math.inf)
+    running = silence < SILENT_SECONDS
     last = next(reversed(all_runs(backend)), None)
     if running:
-        activity = "running"
+        activity = f"running, but silent for {duration(silence)}" if silence > 15 else "running"
     elif last is None:
         activity = "none yet"
     else:
