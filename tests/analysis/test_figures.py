@@ -100,8 +100,17 @@ def test_plot_functions_use_the_given_axes():
 
 def test_summary_is_short_and_keeps_the_ends_and_the_middle():
     table = ss.analysis.summary_table(stability(k=range(1, 61), inv_alpha=np.linspace(0, 1, 41)))
-    assert len(table) <= 24
+    assert len(table) <= 27
     assert {0, 0.5, 1} <= set(table.inv_alpha)
     assert (table.trials == 3).all()
+    assert table.attrs["success"].endswith("max_excess = 0.")
     assert table["mean support_excess"].tolist() == (table.k + 1).tolist()
     assert len(ss.analysis.summary_table(stability(k=1, alpha=2))) == 1
+
+
+def test_parameters_may_have_any_name():
+    outputs = {"success": lambda g: g.trial < 1, "size": lambda g: g.y + 1.5}
+    data = sweep("mine", outputs, y=[1, 2, 3], lower=[0, 1], errors=2)
+    assert ss.success_probability(data).probability.dims == ("y", "lower_")
+    assert ss.analysis.summary_table(data)["lower"].tolist() == [0, 1] * 3
+    assert len(list(default.figures(data))) == 2

@@ -52,7 +52,13 @@ def test_the_page_is_complete_and_keeps_text_as_text(results, tmp_path):
     page = path.read_text(encoding="utf-8")
     assert page.count('src="data:image/png') == page.count("<img") == len(figures) / 2 == 2
     assert "<script" not in page
-    for expected in ("10 done", "2 error", "=1+1&lt;img src=x&gt;", "trials = 2", np.__version__):
+    for expected in (
+        "10 done",
+        "2 error",
+        "=1+1&lt;img src=x&gt;",
+        "size = [1, 2, 3]",
+        np.__version__,
+    ):
         assert expected in page
 
 

@@ -19,6 +19,7 @@ from sparsesweep.analysis.outcomes import (
     outcomes,
     require_dimension,
     tail_probability,
+    without_clashes,
 )
 
 
@@ -50,7 +51,7 @@ def paired_difference(
     elif success is not None or criteria:
         raise ValueError("give either an output or a criterion of success, not both")
     else:
-        a, b = _pair(finished_output(results, output), along, first, second)
+        a, b = _pair(without_clashes(finished_output(results, output)), along, first, second)
         table = _of_means(a - b, tail)
     return described(table, results, confidence)
 
@@ -99,10 +100,10 @@ def _bonett_price(only_a: Any, only_b: Any, total: Any, z: float) -> Any:
 
 
 def _of_means(difference: xr.DataArray, tail: float) -> xr.Dataset:
-    sums = {"pairs": difference.notnull(), "total": difference, "squares": difference**2}
+    sums = {"pairs": difference.notnull(), "_total": difference, "_squares": difference**2}
     s = evaluated(xr.Dataset(sums).sum("trial"))
-    mean, freedom = s.total / s.pairs.where(s.pairs > 0), (s.pairs - 1).where(s.pairs > 1)
-    variance = (s.squares - s.total * mean).clip(min=0) / freedom
+    mean, freedom = s["_total"] / s.pairs.where(s.pairs > 0), (s.pairs - 1).where(s.pairs > 1)
+    variance = (s["_squares"] - s["_total"] * mean).clip(min=0) / freedom
     margin = stdtrit(freedom, 1 - tail) * np.sqrt(variance / s.pairs)
     return xr.Dataset(
         {"difference": mean, "lower": mean - margin, "upper": mean + margin, "pairs": s.pairs}

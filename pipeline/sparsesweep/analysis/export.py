@@ -4,7 +4,7 @@ import json
 import math
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -63,20 +63,21 @@ def _attribute(value: Any) -> Any:
 
 def _write_csv(dataset: xr.Dataset, path: Path) -> None:
     dataset = _arrays_as_columns(dataset)
+    dims = list(dict.fromkeys(dim for values in dataset.values() for dim in values.dims))
     with path.open("w", encoding="utf-8", newline="") as file:
-        for number, piece in enumerate(_pieces(dataset)):
-            table = as_table(evaluated(piece)).rename(columns=_as_text)
+        for number, piece in enumerate(_pieces(dataset, dims)):
+            table = _as_table(evaluated(piece), dims).rename(columns=_as_text)
             for name in table.select_dtypes(exclude=["number", "bool"]):
                 table[name] = table[name].map(_as_text)
             table.to_csv(file, header=number == 0, index=False)
 
 
-def as_table(dataset: xr.Dataset) -> pd.DataFrame:
+def _as_table(dataset: xr.Dataset, dims: list[Hashable]) -> pd.DataFrame:
     """One row for each cell: the swept parameters, the fixed ones, then the variables."""
     if not dataset.dims:
         return pd.DataFrame({name: [v.values.item()] for name, v in dataset.variables.items()})
-    table = dataset.to_dataframe().reset_index()
-    return table[list(dict.fromkeys([*dataset.dims, *dataset.coords, *dataset.data_vars]))]
+    table = dataset.to_dataframe(dims).reset_index()
+    return table[list(dict.fromkeys([*dims, *dataset.coords, *dataset.data_vars]))]
 
 
 def _arrays_as_columns(dataset: xr.Dataset) -> xr.Dataset:
@@ -92,17 +93,17 @@ def _arrays_as_columns(dataset: xr.Dataset) -> xr.Dataset:
     return xr.Dataset(columns)
 
 
-def _pieces(dataset: xr.Dataset) -> Iterator[xr.Dataset]:
+def _pieces(dataset: xr.Dataset, dims: list[Hashable]) -> Iterator[xr.Dataset]:
     """Cut the dataset, in row order, into pieces that fit in memory."""
     rows = math.prod(dataset.sizes.values())
     if rows <= _ROWS_AT_ONCE:
         yield dataset
         return
-    dim, size = next((dim, size) for dim, size in dataset.sizes.items() if size > 1)
+    dim, size = next((dim, dataset.sizes[dim]) for dim in dims if dataset.sizes[dim] > 1)
     dataset = dataset.assign_coords({dim: dataset[dim]})
     step = max(1, _ROWS_AT_ONCE * size // rows)
     for start in range(0, size, step):
-        yield from _pieces(dataset.isel({dim: slice(start, start + step)}))
+        yield from _pieces(dataset.isel({dim: slice(start, start + step)}), dims)
 
 
 def _as_text(value: Any) -> Any:

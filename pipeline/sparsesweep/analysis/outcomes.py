@@ -18,6 +18,10 @@ Criterion = str | xr.DataArray | Callable[..., xr.DataArray]
 Data = TypeVar("Data", xr.Dataset, xr.DataArray)
 
 FAILURE, SUCCESS, ERROR, ABSENT = map(np.int8, range(4))
+_TABLE_VARIABLES = {
+    *("probability", "successes", "trials", "errors"),
+    *("lower", "upper", "crossing", "difference", "pairs"),
+}
 
 
 def as_dataset(results: Results) -> xr.Dataset:
@@ -54,6 +58,18 @@ def described(table: xr.Dataset, results: xr.Dataset, confidence: float) -> xr.D
     return table
 
 
+def without_clashes(values: xr.DataArray) -> xr.DataArray:
+    """Add an underscore to parameters that have the name of a derived table's variable."""
+    return values.rename({name: f"{name}_" for name in values.coords if name in _TABLE_VARIABLES})
+
+
+def status_counts(results: xr.Dataset, over: str | None = None) -> dict[Status, xr.DataArray]:
+    """How many cells have each status, along one dimension or in all."""
+    cells = xr.Dataset({state.name: results["status"] == state.value for state in Status})
+    counts = evaluated(cells.sum(over))
+    return {state: counts[state.name] for state in Status}
+
+
 def require_dimension(data: xr.DataArray, name: str) -> None:
     swept = [str(dim) for dim in data.dims if dim != "trial"]
     if name not in swept:
@@ -75,6 +91,17 @@ def _own_criterion(results: xr.Dataset) -> Criterion | None:
 
 def has_criterion(results: xr.Dataset) -> bool:
     return _own_criterion(results) is not None
+
+
+def success_meaning(results: xr.Dataset) -> str:
+    """The experiment's own criterion in words, with the defaults of its keywords."""
+    criterion = _own_criterion(results)
+    if not callable(criterion):
+        return "The output named success is true." if criterion else ""
+    keywords = list(inspect.signature(criterion).parameters.values())[1:]
+    defaults = ", ".join(f"{p.name} = {p.default}" for p in keywords if p.default is not None)
+    words = " ".join((inspect.getdoc(criterion) or "").split("\n\n")[0].replace("`", "").split())
+    return f"{words} Here {defaults}." if defaults else words
 
 
 def output_names(results: xr.Dataset) -> list[str]:
@@ -131,7 +158,7 @@ def outcomes(
         results.status != Status.ERROR.value, ERROR
     )
     outcome: xr.DataArray = won.fillna(ERROR).astype(np.int8).where(finished, unfinished)
-    return outcome.transpose(*results.status.dims, ...)
+    return without_clashes(outcome.transpose(*results.status.dims, ...))
 
 
 def _judge(

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,8 @@ import tomli_w
 import xarray as xr
 
 from sparsesweep.analysis.figures import save_figures
-from sparsesweep.analysis.outcomes import Results, as_dataset, evaluated
+from sparsesweep.analysis.outcomes import Results, as_dataset, status_counts
 from sparsesweep.analysis.summary import summary_table
-from sweepstore.output import Status
 
 MAX_ROWS = 300
 MAX_ERRORS = 100
@@ -29,10 +29,8 @@ def report(results: Results, folder: str | os.PathLike[str]) -> list[Path]:
     if "status" not in results:
         raise ValueError("a report needs the results of a sweep; save_figures draws probabilities")
     paths = save_figures(results, folder)
-    counts = {
-        state.name.lower().replace("_", " "): results.status == state.value for state in Status
-    }
-    cells = {name: int(count) for name, count in evaluated(xr.Dataset(counts).sum()).items()}
+    counts = status_counts(results)
+    cells = {state.name.lower().replace("_", " "): int(count) for state, count in counts.items()}
     table = summary_table(results, MAX_ROWS, max_outputs=None)
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("sparsesweep.analysis", "."),
@@ -51,7 +49,7 @@ def report(results: Results, folder: str | os.PathLike[str]) -> list[Path]:
             name: v.attrs["long_name"] for name, v in results.items() if v.attrs.get("long_name")
         },
         errors=_recorded(results, "errors", [])[:MAX_ERRORS],
-        workflow=tomli_w.dumps(_without_none(_recorded(results, "workflow", {}))),
+        workflow=_as_toml(_recorded(results, "workflow", {})),
         inputs=_recorded(results, "inputs", {}),
         versions=_recorded(results, "versions", {}),
     )
@@ -62,6 +60,11 @@ def report(results: Results, folder: str | os.PathLike[str]) -> list[Path]:
 
 def _recorded(results: xr.Dataset, key: str, default: Any) -> Any:
     return json.loads(results.attrs[key]) if key in results.attrs else default
+
+
+def _as_toml(workflow: dict[str, Any]) -> str:
+    """With each list on one line."""
+    return re.sub(r"(?<=\[)\n +|,\n(?=\])|(?<=,)\n   ", "", tomli_w.dumps(_without_none(workflow)))
 
 
 def _without_none(table: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sparsesweep.analysis.outcomes import evaluated, has_criterion, output_means, output_names
+from sparsesweep.analysis.outcomes import (
+    has_criterion,
+    output_means,
+    output_names,
+    status_counts,
+    success_meaning,
+)
 from sparsesweep.analysis.probability import success_probability
 from sweepstore.output import Status
 
@@ -26,37 +32,32 @@ def thinned(sizes: Mapping[Hashable, int], most: int) -> dict[Hashable, Any]:
 
 
 def summary_table(
-    results: xr.Dataset, max_rows: int = 24, max_outputs: int | None = 4
+    results: xr.Dataset, max_rows: int = 27, max_outputs: int | None = 4
 ) -> pd.DataFrame:
     """One row for each setting: finished trials, errors, P(success) and the outputs' means.
 
-    A larger grid is thinned evenly to `max_rows`; `attrs["settings"]` says how many it has in all.
+    A larger grid is thinned evenly to `max_rows`. `attrs["settings"]` says how many it has in all,
+    and `attrs["success"]` what success means.
     """
     sizes = {dim: size for dim, size in results.status.sizes.items() if dim != "trial"}
     shown = results.isel(thinned(sizes, max_rows))
-    states = {"trials": Status.DONE, "errors": Status.ERROR, "skipped": Status.NOT_APPLICABLE}
-    counts = xr.Dataset({name: shown.status == state.value for name, state in states.items()})
-    counts = evaluated(counts.sum("trial"))
-    columns = {"trials": counts.trials} | ({"errors": counts.errors} if counts.errors.any() else {})
+    counts = status_counts(shown, "trial")
+    finished, errors = counts[Status.DONE], counts[Status.ERROR]
+    columns = [(str(dim), shown[dim].broadcast_like(finished).transpose(*sizes)) for dim in sizes]
+    columns += (
+        [("trials", finished), ("errors", errors)] if errors.any() else [("trials", finished)]
+    )
     names = output_names(shown)
     if has_criterion(shown):
         judged = success_probability(shown)
-        if (undecided := counts.trials - judged.trials).any():
-            columns["undecided"] = undecided
-        columns["P(success)"] = judged.probability
+        if (undecided := judged.errors - errors.values).any():
+            columns.append(("undecided", undecided))
+        columns.append(("P(success)", judged.probability))
         names = [name for name in names if name != "success"]
     means = output_means(shown[["status", *names[:max_outputs]]])
-    columns |= {f"mean {name}": mean for name, mean in means.items()}
-    settings = {str(dim): shown[dim] for dim in sizes}
-    table = pd.concat(
-        [
-            pd.Series(
-                values.broadcast_like(counts.trials).transpose(*sizes).values.ravel(), name=name
-            )
-            for name, values in [*settings.items(), *columns.items()]
-        ],
-        axis=1,
-    )
-    table = table[counts.skipped.values.ravel() < shown.sizes["trial"]].reset_index(drop=True)
-    table.attrs["settings"] = math.prod(sizes.values())
+    columns += [(f"mean {name}", mean.transpose(*sizes)) for name, mean in means.items()]
+    table = pd.concat([pd.Series(v.values.ravel(), name=name) for name, v in columns], axis=1)
+    applicable = counts[Status.NOT_APPLICABLE].values.ravel() < shown.sizes["trial"]
+    table = table[applicable].reset_index(drop=True)
+    table.attrs = {"settings": math.prod(sizes.values()), "success": success_meaning(shown)}
     return table

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import numpy as np
 import xarray as xr
@@ -55,7 +55,7 @@ def outputs(matrix: str | Floats, m: int | None, n: int | None, keep: bool) -> d
         "tau_low": "lower end of the predicted interval",
         "tau_high": "upper end of the predicted interval",
         "gap": "the proved relative duality gap of x",
-        "answered_by": Output("the solver that gave x", categories=("fast", "cvxpy")),
+        "answered_by": Output("the solver that gave x", categories=get_args(Solver)),
     } | (vectors if keep else {})
 
 

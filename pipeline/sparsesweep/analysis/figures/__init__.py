@@ -31,4 +31,5 @@ def save_figures(results: Results, folder: str | os.PathLike[str]) -> list[Path]
             for suffix in ("png", "pdf"):
                 paths.append(folder / f"{stem}.{suffix}")
                 figure.savefig(paths[-1])
+                figure.set_layout_engine("none")  # the layout is slow, and is now known
     return paths

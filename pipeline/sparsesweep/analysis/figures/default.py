@@ -73,7 +73,7 @@ def _figure(table: xr.Dataset, dims: list[Hashable], label: str) -> Figure:
             plot_probability(part, dims[0], ax=ax, legend=ax is axes[0]).set_ylabel(label)
         else:
             plot_curves(part[name], dims[0], ax=ax, legend=ax is axes[0]).set_ylabel(label)
-        ax.set_title(title)
+        ax.set(title=title, ylabel=ax.get_ylabel() if ax in axes[::3] else "")
     if as_map:
         figure.colorbar(axes[0].collections[0], ax=axes, label=label)
     return figure

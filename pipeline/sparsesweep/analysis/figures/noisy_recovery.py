@@ -1,6 +1,7 @@
 """Figures of noisy recovery: one instance, where the prediction holds, and which loss wins."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import xarray as xr
@@ -15,7 +16,6 @@ from sparsesweep.analysis.figures.style import (
     panels,
     plot_curves,
     plot_heat_map,
-    setting,
     slices,
     with_dims,
 )
@@ -48,9 +48,11 @@ def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
         yield from each_figure("prediction", table, ["noise_level", tau], _prediction_maps)
     else:
         yield from default.probability_figures(success_probability(results), "probability")
-    if loss in results.dims and "noise_level" in results.dims and tau not in results.dims:
-        table = _compare_losses(results, loss)
-        yield from each_figure("losses", table, ["noise", "noise_level", loss], _loss_curves)
+    across = [dim for dim in results.status.dims if dim not in (loss, "noise", "trial")]
+    if loss in results.dims and tau not in results.dims:
+        x = str(max(across, key=results.sizes.__getitem__, default="k"))
+        table = with_dims(_compare_losses(results, loss), ["noise", x])
+        yield from each_figure("losses", table, ["noise", x, loss], partial(_loss_curves, x=x))
     else:
         yield from default.mean_figures(output_means(results[["status", "error"]])["error"])
 
@@ -99,7 +101,7 @@ def _figure2(results: xr.Dataset) -> Figure:
     )
     plot_certificate(known, ax=axes[0]).set_title(title)
     for ax, (title, cell) in zip(axes[1:], slices(trial, ["entry"]), strict=True):
-        note = "in the predicted interval" if cell.in_interval == 1 else "outside it"
+        note = "inside the interval" if cell.in_interval == 1 else "outside the interval"
         plot_solution(cell, ax=ax).set_title(
             f"{title}, {note if cell.error >= 0 else 'no solution'}"
         )
@@ -132,22 +134,19 @@ def _compare_losses(results: xr.Dataset, loss: str) -> xr.Dataset:
     wins = best / best.sum(loss).clip(min=1)
     totals = evaluated(xr.Dataset({"error": error, "wins": wins}).where(paired).sum("trial"))
     pairs = evaluated(paired.sum("trial"))
-    return with_dims(totals / pairs.where(pairs > 0), ["noise"])
+    return totals / pairs.where(pairs > 0)
 
 
-def _loss_curves(table: xr.Dataset) -> Figure:
+def _loss_curves(table: xr.Dataset, x: str) -> Figure:
+    """A column for each kind of noise: the error above, and the wins below."""
     count = table.sizes["noise"]
-    figure, axes = panels(
-        2 * count, columns=count if count > 1 else 2, sharey="row" if count > 1 else False
-    )
+    figure, axes = panels(2 * count, columns=max(count, 2))
     for column, noise in enumerate(table.noise.values):
         top, bottom, part = axes[column], axes[count + column], table.sel(noise=noise)
-        plot_curves(part.error, "noise_level", ax=top, legend=column == 0)
-        plot_curves(part.wins, "noise_level", ax=bottom, legend=False)
-        top.set(title=setting("noise", noise), ylabel="mean error $\\|x - x^0\\|_2$")
-        bottom.set(ylim=(-0.03, 1.03), ylabel="share of trials with the least error")
-        if (table.error > 0).any():
+        plot_curves(part.error, x, ax=top, legend=column == 0)
+        plot_curves(part.wins, x, ax=bottom, legend=False)
+        top.set(title=f"{noise} noise", ylabel="" if column else "mean error $\\|x - x^0\\|_2$")
+        bottom.set(ylim=(-0.03, 1.03), ylabel="" if column else "share with the least error")
+        if x == "noise_level" and part.error.min() > 1e-12:
             top.set_yscale("log")
-    for ax in axes if count > 1 else []:
-        ax.label_outer()
     return figure

@@ -151,22 +151,23 @@ def plot_curves(
     `lower` and `upper` give a shaded band. Other keywords go to `Axes.plot`.
     """
     ax = axes_or_new(ax)
-    data = xr.Dataset({"y": values})
+    data = xr.Dataset({"_y": values})
     if lower is not None and upper is not None:
-        data = data.assign(lower=lower, upper=upper)
+        data = data.assign(_lower=lower, _upper=upper)
     data = data.squeeze([dim for dim in data.dims if dim != x and data.sizes[dim] == 1])
-    _require_dims(data.y, [x], most=2)
+    _require_dims(data["_y"], [x], most=2)
     data = data.sortby(x)
     at = _place(ax, "x", data[x])
     curves = list(slices(data, [x]))
     for (label, curve), colour in zip(curves, line_colours(len(curves)), strict=True):
         options: dict[str, Any] = {"marker": "o" if len(at) <= 25 else "", "label": label or None}
         options |= {"color": colour} if label else {}
-        (drawn,) = ax.plot(at, curve.y, **options | line)
-        if "lower" in curve and len(at) > 1:
-            ax.fill_between(at, curve.lower, curve.upper, color=drawn.get_color(), alpha=0.15, lw=0)
-        elif "lower" in curve:
-            ax.vlines(at, curve.lower, curve.upper, color=drawn.get_color(), alpha=0.4)
+        (drawn,) = ax.plot(at, curve["_y"], **options | line)
+        band = [curve[end] for end in ("_lower", "_upper") if end in curve]
+        if band and len(at) > 1:
+            ax.fill_between(at, band[0], band[1], color=drawn.get_color(), alpha=0.15, lw=0)
+        elif band:
+            ax.vlines(at, band[0], band[1], color=drawn.get_color(), alpha=0.4)
     ax.set_ylabel(symbol(values.name or ""))
     if legend and ax.get_legend_handles_labels()[0]:
         ax.legend()

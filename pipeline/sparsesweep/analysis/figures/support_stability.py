@@ -15,7 +15,6 @@ from sparsesweep.analysis.figures.style import (
     axes_or_new,
     each_figure,
     panels,
-    plot_curves,
     plot_heat_map,
     plot_probability,
     setting,
@@ -36,9 +35,9 @@ def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
 
 
 def stability_probabilities(results: xr.Dataset) -> xr.Dataset:
-    """The probabilities behind both figures: s_e in steps of about n/100, and s_e = ∞."""
+    """The probabilities behind both figures: s_e in steps of √(n/10), the paper's 10, and s_e = ∞."""
     largest = float(evaluated(results.support_excess.fillna(0).max()))
-    step = max(1, round(_columns(results) / 100), math.ceil(largest / 50))
+    step = math.ceil(max(1, math.sqrt(_columns(results) / 10), largest / 50))
     levels = {*range(0, int(largest) + step, step), *_paper_levels(results)}
     return success_probability(results, max_excess=[*sorted(levels), math.inf])
 
@@ -84,12 +83,14 @@ def plot_excess_curves(probabilities: xr.Dataset, *, ax: Axes | None = None) -> 
     """One panel of Figure 3: probability against k for one α, with a curve for each s_e."""
     ax, table = axes_or_new(ax), with_dims(probabilities, ["max_excess"])
     scale = _excess_scale(table)
-    for level in table.max_excess.values:
+    extra = [dim for dim in table.dims if dim not in ("k", "max_excess")]
+    curves = table.probability.squeeze(extra).sortby("k").transpose("max_excess", "k")
+    for level, curve in zip(curves.max_excess.values, curves.values, strict=True):
         look: dict[str, Any] = {"color": scale.to_rgba(level), "lw": 1}
         if level == math.inf:
             look = {"color": "black", "ls": "--", "lw": 1.2, "label": "identifiable"}
-        curve = table.probability.sel(max_excess=level)
-        plot_curves(curve, "k", ax=ax, legend=False, marker="", **look)
+        ax.plot(curves.k.values, curve, **look)
+    ax.locator_params("x", integer=True)
     ax.set(ylim=(-0.03, 1.03), xlabel=_K_LABEL, ylabel="probability")
     return ax
 
