@@ -45,7 +45,7 @@ def solve_cold(problem: Problem) -> Solution | None:
 def _zoom(problem: Problem, guessed: Guess, mu: float) -> Solution | None:
     """Fix the signs of the large entries of x and solve for the correction, on its own scale.
 
-    Under small noise x has entries of two very different sizes, too far apart for one Newton system.
+    Under small noise x has entries of two sizes, too far apart for one Newton system.
     """
     x = guessed.x
     fixed = problem.fixed | (np.abs(x) > 1e3 * mu)

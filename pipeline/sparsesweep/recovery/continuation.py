@@ -87,6 +87,7 @@ class Branch:
         last, x, _ = self.points[-1]
         solution = None
         if abs(math.log((problem.alpha - 1) / (last - 1))) <= LONGEST_STEP:
+            self.columns.set_precision(double=False)
             if not self.in_step:
                 self.columns.reset(problem.active_columns(x != 0))
             solution = settle(problem, self.columns, *self._predict(problem.alpha))

@@ -35,9 +35,10 @@ class ActiveColumns:
         self.Phi = Phi
         # Columns are copied on first use, as contiguous rows. Row 0 is the zero column of a hole.
         self.exact = np.empty((n + 1, m))
-        self.rough: Matrix = self.exact
+        self.roughest: Matrix = self.exact
         if m * n >= SINGLE_FROM:
-            self.rough = np.empty((n + 1, m), np.float32)
+            self.roughest = np.empty((n + 1, m), np.float32)
+        self.rough = self.roughest
         self.exact[0] = self.rough[0] = 0
         self.row_of = np.zeros(n + 1, np.intp)
         self.copied = 1
@@ -51,8 +52,10 @@ class ActiveColumns:
     def single(self) -> bool:
         return self.rough is not self.exact
 
-    def use_double(self) -> None:
-        self.rough, self.factored = self.exact, False
+    def set_precision(self, double: bool) -> None:
+        wanted = self.exact if double else self.roughest
+        if wanted is not self.rough:
+            self.rough, self.factored = wanted, False
 
     def reset(self, members: Indices) -> None:
         self._copy(members)
@@ -143,8 +146,8 @@ class ActiveColumns:
             start, self.copied = self.copied, self.copied + len(new)
             self.row_of[new] = np.arange(start, self.copied)
             self.exact[start : self.copied] = self.Phi.T[new]
-            if self.single:
-                self.rough[start : self.copied] = self.exact[start : self.copied]
+            if self.roughest is not self.exact:
+                self.roughest[start : self.copied] = self.exact[start : self.copied]
 
 
 @compiled

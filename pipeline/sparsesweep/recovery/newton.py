@@ -110,7 +110,7 @@ def _solve(
         if solved is not None or (fresh and not columns.single):
             return solved
         if fresh:
-            columns.use_double()
+            columns.set_precision(double=True)
 
 
 @compiled

@@ -1,0 +1,39 @@
+import math
+
+import numpy as np
+import pytest
+
+import sparsesweep as ss
+
+
+def workflow(trials, **parameters):
+    return {"experiment": "support-stability", "trials": trials, "parameters": parameters}
+
+
+def test_cells_are_the_certificates_of_their_instances(client, tmp_path):
+    grid = {"n": 30, "m": 20, "k": [0, 3, 8, 18, 19, 40], "alpha": [1, 3, "inf"]}
+    results = ss.run(workflow(3, **grid), tmp_path / "fast.zarr", client=client)
+    slow = ss.run(workflow(3, solver="cvxpy", **grid), tmp_path / "cvxpy.zarr", client=client)
+    np.testing.assert_array_equal(results.support_excess, slow.support_excess)
+    np.testing.assert_allclose(results.norm, slow.norm, rtol=1e-9)
+    assert results.answered_by.flag_meanings == "fast cvxpy"
+    assert (results.answered_by.sel(k=3) == 0).all()
+    assert (slow.answered_by.sel(k=3) == 1).all()
+    assert (results.status.sel(k=40) == 3).all()
+    assert (results.support_excess.sel(k=8) > 0).any()
+
+    refuted = results.sel(k=[18, 19])
+    assert (refuted.identifiable == 0).all()
+    assert refuted.support_excess.isnull().all()
+    assert (ss.success_probability(refuted, max_excess=math.inf).probability == 0).all()
+
+
+@pytest.mark.slow
+def test_mean_excess_at_the_papers_size(client, tmp_path):
+    """Means and standard deviations over 50 other matrices, from an independent solver."""
+    grid = {"n": 1000, "m": 900, "k": [100, 300], "alpha": [1, 2, 4, "inf"]}
+    mean = np.array([[19.8, 4.2, 13.2, 66.1], [174.3, 118.7, 137.1, 173.6]])
+    deviation = np.array([[5.8, 2.3, 4.4, 7.9], [14.9, 15.4, 16.0, 15.5]])
+    results = ss.run(workflow(20, **grid), tmp_path / "s.zarr", client=client)
+    difference = results.support_excess.mean("trial").values - mean
+    assert (np.abs(difference) < 3.5 * deviation * math.sqrt(1 / 20 + 1 / 50)).all()
