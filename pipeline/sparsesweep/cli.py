@@ -225,6 +225,8 @@ def _present(store: str) -> None:
     results = open_results(store)
     table = summary_table(results)
     print(table.to_string(index=False, float_format="{:.4g}".format), flush=True)
+    if meaning := table.attrs.get("success"):
+        print(f"Success: {meaning}")
     if (settings := table.attrs.get("settings", 0)) > len(table):
         print(f"({len(table)} of {settings:,} settings; `report` and `export` give more)")
     print("Figures:", *save_figures(results, _beside(store, "figures")), sep="\n  ")

@@ -1,6 +1,7 @@
 """The text of a workflow: reading it and overriding it, before any experiment is known."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -53,11 +54,16 @@ def read_source(source: Source) -> tuple[dict[str, Any], Path]:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise ValueError(f"{path} is too large for a workflow; the limit is 16 MiB.")
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text), path.parent
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise ValueError(f"{path} is not valid TOML: {error}") from None
+        # The line's repr shows what an editor hides, such as a no-break space.
+        where = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(where[1]) - 1][:200] if where else None
+        shown = f" in {line!r}" if line else ""
+        raise ValueError(f"{path} is not valid TOML: {error}{shown}") from None
 
 
 def validate_settings(entries: Mapping[str, Any]) -> Settings:
