@@ -108,6 +108,12 @@ def test_summary_is_short_and_keeps_the_ends_and_the_middle():
     assert len(ss.analysis.summary_table(stability(k=1, alpha=2))) == 1
 
 
+def test_values_that_never_apply_get_no_figure(tmp_path):
+    data = sweep("phase-transition", {"success": lambda g: g.k < 2}, n=[1, 9], m=5, k=[2, 3])
+    data["status"] = data.status.where(data.k <= data.n, 3)
+    assert ss.analysis.save_figures(data, tmp_path)[0].name == "phase-transition.png"
+
+
 def test_parameters_may_have_any_name():
     outputs = {"success": lambda g: g.trial < 1, "size": lambda g: g.y + 1.5}
     data = sweep("mine", outputs, y=[1, 2, 3], lower=[0, 1], errors=2)

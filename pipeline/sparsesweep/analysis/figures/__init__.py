@@ -10,9 +10,11 @@ import pkgutil
 from pathlib import Path
 
 import matplotlib as mpl
+import xarray as xr
 
 from sparsesweep.analysis.figures.style import STYLE
-from sparsesweep.analysis.outcomes import Results, as_dataset, built_in_name
+from sparsesweep.analysis.outcomes import Results, as_dataset, built_in_name, evaluated
+from sweepstore.output import Status
 
 
 def save_figures(results: Results, folder: str | os.PathLike[str]) -> list[Path]:
@@ -20,7 +22,7 @@ def save_figures(results: Results, folder: str | os.PathLike[str]) -> list[Path]
 
     `results` is a store, its dataset, or a result of `success_probability`.
     """
-    results, folder = as_dataset(results), Path(folder)
+    results, folder = _applicable(as_dataset(results)), Path(folder)
     name = (built_in_name(results) or "").replace("-", "_")
     known = {module.name for module in pkgutil.iter_modules(__path__)}
     module = importlib.import_module(f"{__name__}.{name if name in known else 'default'}")
@@ -33,3 +35,12 @@ def save_figures(results: Results, folder: str | os.PathLike[str]) -> list[Path]
                 figure.savefig(paths[-1])
                 figure.set_layout_engine("none")  # the layout is slow, and is now known
     return paths
+
+
+def _applicable(results: xr.Dataset) -> xr.Dataset:
+    """Leave out the values of a parameter at which no cell applies, such as k > n."""
+    if "status" not in results:
+        return results
+    applies = evaluated((results["status"] != Status.NOT_APPLICABLE.value).any("trial"))
+    kept = {dim: applies.any(set(applies.dims) - {dim}).values for dim in applies.dims}
+    return results.isel({dim: mask for dim, mask in kept.items() if mask.any() and not mask.all()})

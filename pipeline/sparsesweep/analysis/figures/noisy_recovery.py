@@ -13,6 +13,7 @@ from sparsesweep.analysis.figures.style import (
     COLOURS,
     axes_or_new,
     each_figure,
+    is_numeric,
     panels,
     plot_curves,
     plot_heat_map,
@@ -50,7 +51,7 @@ def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
         yield from default.probability_figures(success_probability(results), "probability")
     across = [dim for dim in results.status.dims if dim not in (loss, "noise", "trial")]
     if loss in results.dims and tau not in results.dims:
-        x = str(max(across, key=results.sizes.__getitem__, default="k"))
+        x = str(max(across, key=lambda d: (is_numeric(results[d]), results.sizes[d]), default="k"))
         table = with_dims(_compare_losses(results, loss), ["noise", x])
         yield from each_figure("losses", table, ["noise", x, loss], partial(_loss_curves, x=x))
     else:

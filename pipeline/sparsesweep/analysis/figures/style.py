@@ -120,7 +120,10 @@ def _place(ax: Axes, which: str, values: xr.DataArray) -> Any:
     axis = ax.xaxis if which == "x" else ax.yaxis
     axis.set_label_text(symbol(values.name))
     if not is_numeric(values):
-        axis.set_ticks(range(values.size), [value_text(value) for value in values.values])
+        labels = [value_text(value) for value in values.values]
+        crowded = which == "x" and len(labels) * max(map(len, labels)) > 30
+        slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if crowded else {}
+        axis.set_ticks(range(values.size), labels, **slant)
         return np.arange(values.size)
     if _is_logarithmic(values.values):
         ax.set(**{f"{which}scale": "log"})

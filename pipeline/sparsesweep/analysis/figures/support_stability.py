@@ -35,7 +35,7 @@ def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
 
 
 def stability_probabilities(results: xr.Dataset) -> xr.Dataset:
-    """The probabilities behind both figures: s_e in steps of √(n/10), the paper's 10, and s_e = ∞."""
+    """The probabilities behind both figures: s_e in steps of √(n/10) (the paper has 10), and ∞."""
     largest = float(evaluated(results.support_excess.fillna(0).max()))
     step = math.ceil(max(1, math.sqrt(_columns(results) / 10), largest / 50))
     levels = {*range(0, int(largest) + step, step), *_paper_levels(results)}
