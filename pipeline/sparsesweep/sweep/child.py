@@ -55,14 +55,9 @@ def _answer(
     """Send results in bundles, or one by one if `each`, and then None."""
     taken = [*request.axes, *(name for name, value in program.fixed.items() if value is not None)]
     collector = Collector(request.outputs, program.declares_outputs, taken)
-    unsent = 0.0
-    for cell, result, seconds in caller.outcomes():
-        collector.add(cell, result, seconds)
-        unsent += seconds
-        if each or unsent > SEND_SECONDS:
-            send(collector.take())
-            unsent = 0.0
-    send(collector.take())
+    outcomes = caller.outcomes()
+    while len((rows := collector.take(outcomes, -1 if each else SEND_SECONDS)).cells):
+        send(rows)
     send(None)
 
 

@@ -4,7 +4,7 @@ import dataclasses
 import math
 import re
 import traceback
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from sweepstore.layout import RESERVED_NAMES
 from sweepstore.output import Output, Status, merge_outputs
 
+from .cells import Outcome
 from .experiment import NotApplicable
 
 MAX_CATEGORIES = 256
@@ -70,36 +71,29 @@ class Collector:
 
     def __init__(self, outputs: Mapping[str, Output], declared: bool, parameters: list[str]):
         self._declared, self._parameters = declared, parameters
+        self._failures: dict[int, tuple[Status, str]] = {}
         self._know(outputs)
-        self._clear()
 
-    def add(self, cell: int, result: Any, seconds: float) -> None:
-        self._cells.append(cell)
-        self._seconds.append(seconds)
-        if (
-            type(result) is dict
-            and self._numbers.issuperset(result)
-            and _PLAIN.issuperset(map(type, result.values()))
-        ):
-            self._records.append(result.copy())
-        else:
-            self._records.append(self._record(cell, result))
-
-    def take(self) -> Rows:
+    def take(self, outcomes: Iterator[Outcome], budget: float) -> Rows:
+        """Draw outcomes until they have taken more than `budget` seconds, or there are no more."""
+        cells, times, records = [], [], []
+        for cell, result, seconds in outcomes:
+            plain = type(result) is dict  # a dict of known numbers needs no conversion
+            if plain:
+                for name in result:
+                    if name not in self._numbers or type(result[name]) not in _PLAIN:
+                        plain = False
+            records.append(result.copy() if plain else self._record(cell, result))
+            cells.append(cell)
+            times.append(seconds)
+            if (budget := budget - seconds) < 0:
+                break
         columns = {}
         for name in self._outputs:
-            column = [record.get(name) for record in self._records]
+            column = [record.get(name) for record in records]
             columns[name] = np.array(column, float) if name in self._numbers else column
-        cells, seconds = np.array(self._cells, np.intp), np.array(self._seconds)
-        rows = Rows(cells, seconds, self._failures, columns, self._outputs)
-        self._clear()
-        return rows
-
-    def _clear(self) -> None:
-        self._cells: list[int] = []
-        self._seconds: list[float] = []
-        self._records: list[dict[str, Any]] = []
-        self._failures: dict[int, tuple[Status, str]] = {}
+        failures, self._failures = self._failures, {}
+        return Rows(np.array(cells, np.intp), np.array(times), failures, columns, self._outputs)
 
     def _record(self, cell: int, result: Any) -> dict[str, Any]:
         if not isinstance(result, BaseException):

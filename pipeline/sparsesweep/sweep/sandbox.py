@@ -136,8 +136,7 @@ class Sandbox:
             rows = self._receive(supervisor.tick, deadline, supervisor.memory)
             if rows is None:
                 return
-            if len(rows.cells):
-                yield rows
+            yield rows
 
     def _send(self, message: object) -> None:
         pipe = cast(IO[bytes], self._child.stdin)
