@@ -46,7 +46,7 @@ def test_extension_computes_only_new_cells(tmp_path):
 
     before = contents(tmp_path / "a")
     run(workflow(k=[4.0, 3]), tmp_path / "a")
-    run(workflow(k=5), tmp_path / "a")
+    run(workflow(k=5, n=[8]), tmp_path / "a")
     assert contents(tmp_path / "a") == before
 
 

@@ -53,7 +53,9 @@ def expand_range(given: Mapping[str, Any], integers: bool) -> list[float]:
         step = (stop - start) / max(count - 1, 1)
     check_length(count)
     if not log:
-        return [float(start + i * step) for i in range(count)]
+        unit = start.denominator * step.denominator
+        first, stride = int(start * unit), int(step * unit)
+        return [(first + i * stride) / unit for i in range(count)]
     if start * stop <= 0:
         raise ValueError("a logarithmic range cannot reach or cross zero")
     values = np.geomspace(float(start), float(stop), count)

@@ -77,6 +77,9 @@ def adopt_store(workflow: Workflow, layout: Layout) -> None:
     for name in layout.axes:  # one value of a swept parameter is a part of the same grid
         if workflow.fixed.get(name) is not None:
             workflow.axes[name] = (workflow.fixed.pop(name),)
+    for name, value in layout.fixed.items():
+        if workflow.axes.get(name) == (value,):
+            workflow.fixed[name] = workflow.axes.pop(name)[0]
     order = dict.fromkeys(name for name in (*layout.axes, *workflow.axes) if name in workflow.axes)
     workflow.axes = {name: workflow.axes[name] for name in order}
 

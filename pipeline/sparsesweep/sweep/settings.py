@@ -13,6 +13,7 @@ from pydantic import Field
 from .catalogue import shipped_workflows, unknown
 
 MAX_FILE_BYTES = 16 * 2**20
+MAX_TRIALS = 10**7
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -21,7 +22,7 @@ class Settings(pydantic.BaseModel):
     """The top level of a workflow."""
 
     experiment: Any
-    trials: Annotated[int, Field(ge=1)]
+    trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)]
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     parameters: dict[str, Any] = {}
     timeout: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None

@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import Any
@@ -57,18 +58,6 @@ class Workflow:
             "parameters": {name: value for name, value in values.items() if value is not None},
         }
 
-    def _add(self, parameter: Parameter, given: Any, folder: Path) -> None:
-        if isinstance(given, Mapping):
-            given = expand_range(given, int in parameter.kinds and float not in parameter.kinds)
-        is_matrix = parameter.takes_array and _is_numeric_array(given)
-        is_scalar = isinstance(given, str) or getattr(given, "shape", None) == ()
-        if is_matrix or is_scalar or not isinstance(given, Iterable):
-            self.fixed[parameter.name] = self._value(parameter, given, folder)
-            return
-        check_length(len(given := given if isinstance(given, Collection) else list(given)))
-        values = (self._value(parameter, value, folder) for value in given)
-        self.axes[parameter.name] = tuple(dict.fromkeys(values))
-
     def _value(self, parameter: Parameter, given: Any, folder: Path) -> Value:
         if given is None and parameter.default is None:
             return None
@@ -100,17 +89,45 @@ def load_workflow(source: Source, overrides: Mapping[str, Any] | None = None) ->
     given = dict(settings.parameters)
     overridden = _override(given, overrides, experiment)
     _complete(given, experiment, workflow.parameters)
+    swept = {}
     for name, parameter in workflow.parameters.items():
-        try:
-            workflow._add(parameter, given[name], Path() if name in overridden else folder)
-        except ValueError as error:
-            raise ValueError(f"Parameter {name}: {error}") from None
-    if (cells := math.prod(workflow.shape)) > MAX_CELLS:
+        with _about(name):
+            if (values := _swept_values(parameter, given[name])) is not None:
+                check_length(len(values))
+                swept[name] = values
+    if (cells := math.prod(map(len, swept.values())) * settings.trials) > MAX_CELLS:
         raise ValueError(f"The grid has {cells:,} cells; the limit is {MAX_CELLS:,}.")
+    for name, parameter in workflow.parameters.items():
+        base = Path() if name in overridden else folder
+        with _about(name):
+            valid = [workflow._value(parameter, v, base) for v in swept.get(name, [given[name]])]
+        if name in swept:
+            workflow.axes[name] = tuple(dict.fromkeys(valid))
+        else:
+            workflow.fixed[name] = valid[0]
     for dim in settings.block or ():
         if dim not in (*workflow.axes, "trial"):
             raise unknown("dimension in block", dim, (*workflow.axes, "trial"))
     return workflow
+
+
+@contextmanager
+def _about(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"Parameter {name}: {error}") from None
+
+
+def _swept_values(parameter: Parameter, given: Any) -> Collection[Any] | None:
+    """The values of a list or a range, not yet validated; None for a single value."""
+    if isinstance(given, Mapping):
+        return expand_range(given, int in parameter.kinds and float not in parameter.kinds)
+    is_matrix = parameter.takes_array and _is_numeric_array(given)
+    is_scalar = isinstance(given, str) or getattr(given, "shape", None) == ()
+    if is_matrix or is_scalar or not isinstance(given, Iterable):
+        return None
+    return given if isinstance(given, Collection) else list(given)
 
 
 def _override(
