@@ -118,8 +118,8 @@ def from_reference(name, D0, X, lam):
 
 
 def spams_from_random(X, p, lam, seed, online_steps):
-    """Its quickest recipe that we found: online steps at a large λ, then batch steps at λ."""
-    start, large = random_signals(X, p, seed), 0.2 * np.linalg.norm(X) / X.shape[1] ** 0.5
+    """Online steps at the large λ of our own search, then batch steps at λ."""
+    start, large = random_signals(X, p, seed), 0.15 * np.linalg.norm(X) / X.shape[1] ** 0.5
     D, online = timed(lambda: spams_learn(X, start, large, online_steps, batch=False))
     fit, _, batch = run_peer(spams_learn, X, D, lam, seconds=2.5)
     return fit, online + batch
@@ -182,7 +182,7 @@ def main():
     for case in cases:
         from_reference(*case)
 
-    columns = "sparsesweep", "recovered", "SPAMS, stopped 2.5 s into its batch steps", "recovered"
+    columns = "sparsesweep", "recovered", "SPAMS (batch steps capped at 2.5 s)", "recovered"
     heading("Learning from random starts to gradient 1e-6, median seconds", "data", *columns, "×")
     for case in planted:
         from_random(*case)

@@ -54,7 +54,7 @@ def test_descent_is_not_held_up_by_atoms_that_fall_out_of_use():
 
 def test_all_starts_and_methods_reach_the_same_minimum():
     cells = [
-        dictionary_recovery(Draws(0, 0), **SMALL, start=start, method=method)
+        dictionary_recovery(Draws(0, 0), **SMALL, start=start, learning_method=method)
         for start in ("reference", "perturbed", "search")
         for method in ("batch", "online")
     ]

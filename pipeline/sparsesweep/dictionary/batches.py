@@ -44,7 +44,7 @@ def batch_slices(n: int) -> list[slice]:
 
 def as_rows(X: Floats) -> Floats:
     """Return the columns of X as contiguous, read-only rows: the one layout that kernels take."""
-    rows: Floats = np.require(X.T, requirements="CA")
+    rows: Floats = np.require(X.T, requirements=("C", "A"))
     rows.flags.writeable = False
     return rows
 

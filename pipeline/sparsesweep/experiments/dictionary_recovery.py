@@ -108,9 +108,10 @@ def trial(
     outlier_energy: Annotated[Level, Field(description="‖X_out‖_F² / ‖X_in‖_F²")] | None = None,
     start: Annotated[Start, Field(description="all but search are plain descent")] = "reference",
     start_radius: Annotated[Level, Field(description="‖D − D°‖_F of a perturbed start")] = 1.0,
-    method: Method = "batch",
+    # Not "method" and "tolerance", which xarray's .sel() takes for its own options.
+    learning_method: Method = "batch",
     batch_size: Annotated[Count, Field(description="of the online method")] = 256,
-    tolerance: Annotated[Level, Field(description="on ‖grad F‖_F / F")] = 1e-6,
+    gradient_tolerance: Annotated[Level, Field(description="on ‖grad F‖_F / F")] = 1e-6,
     max_iterations: Annotated[int, Field(ge=0)] = MAX_ITERATIONS,
     min_cosine: Annotated[float, Field(gt=0, le=1, description="of a recovered atom")] = 0.95,
     keep_dictionary: Annotated[bool, Field(description="store each learned dictionary")] = False,
@@ -134,10 +135,10 @@ def trial(
         lam,
         init,
         draws.rng("learning"),
-        method=method,
-        tolerance=tolerance,
+        method=learning_method,
+        tolerance=gradient_tolerance,
         max_iterations=max_iterations,
-        batch_size=batch_size if method == "online" else None,
+        batch_size=batch_size if learning_method == "online" else None,
     )
     D = dl.align(fit.dictionary, D0)
     codes = dl.sparse_code(D, inliers, lam, sparse=True)

@@ -60,7 +60,7 @@ def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
 
 def _figure(results: xr.Dataset) -> Figure:
     figure, (rise, positive, signs) = panels(3, sharex=True)
-    plot_landscape(results, ax=rise)
+    plot_landscape(results, ax=rise).set_title("lowest cost found on the sphere")
     plot_probability(success_probability(results), "r", ax=positive, legend=False)
     positive.set_ylabel("P(no lower point is found)")
     kept = quartiles(results.signs_recovered)
