@@ -1,5 +1,6 @@
 """What a run shows while it works. It all goes to standard error."""
 
+import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -26,8 +27,11 @@ def count_of(number: int, noun: str) -> str:
 class Display:
     def __init__(self, shown: bool) -> None:
         self.shown = shown
-        self._console = Console(stderr=True, quiet=not shown, markup=False, highlight=False)
-        self._live = self._console.is_terminal or self._console.is_jupyter
+        # A notebook gets lines of text, since a live bar there would need ipywidgets.
+        self._console = Console(
+            stderr=True, quiet=not shown, markup=False, highlight=False, force_jupyter=False
+        )
+        self._live = sys.stderr.isatty()
 
     def say(self, text: str) -> None:
         self._console.print(text, soft_wrap=True, emoji=False)
