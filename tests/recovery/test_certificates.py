@@ -229,3 +229,16 @@ def test_the_proof_rejects_answers_that_are_slightly_off():
         (1, math.nan),
     ]:
         assert prove(problem, -x_factor * found.v, p_factor * found.p) is None
+
+
+@pytest.mark.parametrize("solver", ["fast", "cvxpy"])
+@pytest.mark.parametrize("alpha", [1.01, 1.2, 1.5])
+def test_entries_of_p_that_barely_touch_its_norm_still_decide_the_support(alpha, solver):
+    # p = (1, q) is a certificate for 0 ≤ q ≤ 1. The least q is 0, which saturates column 1.
+    found = ss.certificate([[1, 1, 0.5], [0, -1, 0.5]], [1, 0, 0], alpha, solver)
+    assert found.p == pytest.approx([1, 0], abs=1e-9)
+    assert (list(found.extended_support), found.regular) == ([0, 1], False)
+    # Here column 1 forces q ≥ 1/100, whose power β can be far below rounding.
+    found = ss.certificate([[1, 1.01, 0.5], [0, -1, 0.5]], [1, 0, 0], alpha, solver)
+    assert found.p == pytest.approx([1, 0.01], abs=1e-9)
+    assert list(found.extended_support) == [0, 1]

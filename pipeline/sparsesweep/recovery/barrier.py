@@ -121,7 +121,7 @@ def advance(
     budget: float,
     spring: float,
 ) -> tuple[float, float, float]:
-    """Take Mehrotra's step in place; return its length, ℓ, and Σ s±z± after it."""
+    """Take Mehrotra's step in place; return its length, the factor on κ, and Σ s±z± after it."""
     count, weight, lever = len(flipped), state[WEIGHT], state[LEVER]
     s, z = state[SLACK : SLACK + 2], state[MULTIPLIER : MULTIPLIER + 2]
     bound, give = state[BOUND : BOUND + 2], state[GIVE : GIVE + 2]
@@ -140,7 +140,8 @@ def advance(
             products += s[side, i] * z[side, i]
 
     ds, dz = np.zeros((2, count)), np.zeros((2, count))
-    mu, length, ell, left, move = 0.0, 1.0, 0.0, products, response
+    steepest, length = np.empty(2), np.empty(2)  # for e, and for e*
+    mu, ell, left, move = 0.0, 0.0, products, response
     for corrector in range(2):
         surplus = -budget
         for i in boxes:
@@ -154,24 +155,36 @@ def advance(
         ell = (surplus + dot(lever, move[0])) / stiffness
         add_multiple(move[0], -ell, response[0])
         add_multiple(move[1], -ell, response[1])
-        steepest = -ell
+        # A linear program's e and e* are coupled through μ alone, and each goes as far as it can.
+        steepest[0] = steepest[1] = -ell if softness else 0.0
         for i in boxes:
+            of_b = int(flipped[i])
             for side in range(2):
                 stretch = bound[side, i] * elastic[i]
                 widening = stretch * ell + (2 * side - 1) * move[0, i]
                 dz[side, i] -= z[side, i] / give[side, i] * widening
                 ds[side, i] += widening + softness * stretch * dz[side, i] / z[side, i]
-                steepest = max(steepest, -ds[side, i] / s[side, i], -dz[side, i] / z[side, i])
-        length, left = 1 / max(1.0, steepest / (TO_BOUNDARY if corrector else 1.0)), 0.0
+                steepest[of_b] = max(steepest[of_b], -ds[side, i] / s[side, i])
+                steepest[1 - of_b] = max(steepest[1 - of_b], -dz[side, i] / z[side, i])
+        for part in range(2):
+            rate = max(steepest[0], steepest[1]) if softness else steepest[part]
+            length[part] = 1 / max(1.0, rate / (TO_BOUNDARY if corrector else 1.0))
+        left = 0.0
         for i in boxes:
+            for_b, for_z = length[int(flipped[i])], length[1 - int(flipped[i])]
             for side in range(2):
-                left += (s[side, i] + length * ds[side, i]) * (z[side, i] + length * dz[side, i])
+                left += (s[side, i] + for_b * ds[side, i]) * (z[side, i] + for_z * dz[side, i])
         mu = (left / products) ** 3 * products / (2 * len(boxes))
 
-    for side in range(2):
-        add_multiple(state[B + side], length, move[side])
-        add_multiple(s[side], length, ds[side])
-        add_multiple(z[side], length, dz[side])
+    growth = 1.0
+    for i in range(count):
+        for_b, for_z = length[int(flipped[i])], length[1 - int(flipped[i])]
+        state[B, i] += for_b * move[0, i]
+        state[Z, i] += for_z * move[1, i]
+        for side in range(2):
+            s[side, i] += for_b * ds[side, i]
+            z[side, i] += for_z * dz[side, i]
+        growth = 1 + for_b * ell if elastic[i] else growth
     for i in range(len(miss)):
-        miss[i] *= 1 - length
-    return length, ell, left
+        miss[i] *= 1 - length[0]
+    return min(length[0], length[1]), growth, left

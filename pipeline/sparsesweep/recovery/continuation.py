@@ -8,11 +8,13 @@ import numpy as np
 from sparsesweep.arrays import Floats
 from sparsesweep.recovery import reference
 from sparsesweep.recovery.arguments import Solver
-from sparsesweep.recovery.cold import solve_cold, solve_on_working_set
+from sparsesweep.recovery.cold import OVERHEAD, solve_cold, solve_on_working_set
+from sparsesweep.recovery.flat_rows import settle_flat_rows
 from sparsesweep.recovery.gram import ActiveColumns
 from sparsesweep.recovery.identifiability import Identifiability, decide
 from sparsesweep.recovery.newton import settle
 from sparsesweep.recovery.problem import Problem, Solution
+from sparsesweep.recovery.tableau import iteration_costs
 
 # Steps are measured in log(α − 1), which is symmetric between α and β.
 LONGEST_STEP = 1.0
@@ -61,7 +63,10 @@ class CertificatePath:
         for alpha in set(alphas) - set(found):
             if solution := reference.solve(problem.with_alpha(alpha)):
                 found[alpha] = solution
-        return {alpha: found[alpha] for alpha in alphas if alpha in found}
+        settled = {
+            a: settle_flat_rows(problem.with_alpha(a), found[a]) for a in {*alphas} & {*found}
+        }
+        return {alpha: solution for alpha, solution in settled.items() if solution}
 
 
 class Branch:
@@ -75,13 +80,31 @@ class Branch:
     def follow(self, alphas: Sequence[float]) -> Iterator[tuple[float, Solution]]:
         """Solve for `alphas`, which lead away from 2."""
         for alpha in alphas:
-            problem = self.problem.with_alpha(alpha)
-            solution = None if problem.linear else self._step(problem)
-            if solution := solution or solve_on_working_set(problem, *self._closeness(alpha)):
-                # Scaled alike, neighbouring points can be extrapolated.
-                point = (alpha, solution.x / np.abs(solution.x).sum(), solution.p)
-                self.points = [self.points[-1], point]
+            self._approach(alpha)
+            if solution := self._solve(alpha):
                 yield alpha, solution
+
+    def _solve(self, alpha: float) -> Solution | None:
+        problem = self.problem.with_alpha(alpha)
+        solution = None if problem.linear else self._step(problem)
+        if solution := solution or solve_on_working_set(problem, *self._closeness(alpha)):
+            # Scaled alike, neighbouring points can be extrapolated.
+            self.points = [
+                self.points[-1],
+                (alpha, solution.x / np.abs(solution.x).sum(), solution.p),
+            ]
+        return solution
+
+    def _approach(self, alpha: float) -> None:
+        """Walk towards a distant `alpha`, if J is so small that this beats starting afresh."""
+        likely = int(1.7 * np.count_nonzero(self.points[-1][1]))
+        walking = iteration_costs(self.problem, likely)[0] + 20 * OVERHEAD
+        if walking > 0.45 * min(iteration_costs(self.problem, len(self.problem.s))):
+            return
+        while abs(1 / alpha - 1 / (last := self.points[-1][0])) > 0.06:
+            waypoint = 1 + (last - 1) * math.exp(math.copysign(0.7, alpha - last))
+            if (alpha - waypoint) * (alpha - last) <= 0 or not self._solve(waypoint):
+                return
 
     def _step(self, problem: Problem) -> Solution | None:
         last, x, _ = self.points[-1]

@@ -101,9 +101,11 @@ def gram_factor(A: Floats) -> Matrix | None:
 
     The Gram matrix squares the condition number, so None does not prove that they are dependent.
     """
-    R = cholesky(A, np.zeros(A.shape[1]), 0.0) if A.shape[1] <= len(A) else None
-    clear = R is not None and (R.diagonal() ** 2 > 1e-8 * np.einsum("ij,ij->j", A, A)).all()
-    return R if clear else None
+    squares = np.einsum("ij,ij->j", A, A)
+    if A.shape[1] > len(A) or not (squares > 1e-24 * squares.max()).all():
+        return None
+    R = cholesky(A, np.zeros(A.shape[1]), 0.0)
+    return R if R is not None and (R.diagonal() ** 2 > 1e-8 * squares).all() else None
 
 
 def column_span(A: Floats) -> tuple[Floats, Indices]:

@@ -69,7 +69,8 @@ class ActiveColumns:
         self.members = np.concatenate((self.members, entering))
         self.members[leaving] = HOLE
         self.rows = self.row_of[self.members]
-        self.factored &= self.single and size > 0 and len(self.rows) <= len(self.R)
+        worn = np.count_nonzero(self.rows) < 0.75 * len(self.rows) or len(self.rows) > len(self.R)
+        self.factored &= self.single and size > 0 and not worn
         if self.factored:
             self.B[leaving] = 0
             _rotate_out(self.R, size, leaving)

@@ -15,7 +15,7 @@ from sparsesweep.recovery.dense import SINGLE_FROM, Matrix, cholesky
 from sparsesweep.recovery.tableau import Tableau
 
 MAX_ITERATIONS = 80
-SINGLE_UNTIL = 1e-4  # share of the starting gap down to which a float32 factor will do
+SINGLE_UNTIL = 1e-6  # share of the starting gap down to which a float32 factor will do
 
 
 class InteriorPoint:
@@ -64,12 +64,12 @@ class InteriorPoint:
             condition = barrier.linearise(*pairs, self.kappa, self.radius, self.radius_of_z)
             if (R := self._factor()) is None:
                 return
-            length, ell, products = barrier.advance(M, R, self.miss, balance, *pairs, *condition)
-            self.kappa *= 1 + length * ell
+            length, growth, products = barrier.advance(M, R, self.miss, balance, *pairs, *condition)
+            self.kappa *= growth
             gap = products / (2 * len(self.boxes) * self.first_mu)
             if not (length > 1e-8 and 1e-20 < gap < 1e20):
                 return
-            self.single &= gap > SINGLE_UNTIL
+            self.single &= gap > SINGLE_UNTIL and length > 0.1
             yield gap
 
     def point(self) -> tuple[Floats, Floats]:

@@ -58,8 +58,9 @@ def settle(
         if step >= 6 and best / 4 < error < SLOPE_FLOOR:
             floor = max(floor / 10, 1e-11)
         best = min(best, error)
-        jammed = step > 8 and len(entering) > 0 and np.count_nonzero(columns.rows) >= len(p)
-        if jammed or len(columns.rows) > most or not error < max(20 * best, 1.0):
+        size = np.count_nonzero(columns.rows)
+        jammed = step > 8 and len(entering) > 0 and size >= len(p)
+        if jammed or size > most or not error < max(20 * best, 1.0):
             return None
 
         if changes:
@@ -82,7 +83,7 @@ def settle(
                 return None
             reach = float(p_hat @ solved[1])
             wanted = (float(p_hat @ (r - du)) - level) / reach if reach else math.inf
-            growth = min(max(wanted, -0.5), 1.0 if changes else 4.0)
+            growth = min(max(wanted, -0.5), 1.0 if changes or step == 0 else 4.0)
             dx, du = dx + growth * solved[0], du + growth * solved[1]
             q, nu = q + growth * p_hat, nu * (1 + growth)
         _add_by_slot(x, columns.members, dx)
@@ -143,8 +144,8 @@ def _exchange(
             left += 1
         else:
             room -= 1
-    # More than m columns would make the system singular, so the worst violations go first.
-    entering, entered = np.empty(max(1, (room + 1) // 2), np.intp), 0
+    # The worst violations go first: J at most doubles, and past m columns the system is singular.
+    entering, entered = np.empty(max(1, min((room + 1) // 2, m - room + 32)), np.intp), 0
     while entered < len(entering):
         worst = 0
         for j in range(len(x)):

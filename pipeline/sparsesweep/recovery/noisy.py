@@ -74,7 +74,7 @@ def _solve_fast(problem: Problem) -> Solution | None:
 def _sparse_basis_pursuit(problem: Problem) -> Solution | None:
     """Try the face that a small τ leads to, which is quick and right when x is sparse enough."""
     tau = 1e-4 * norm(problem.y, 2)
-    near = euclidean(replace(problem, tau=tau), ActiveColumns(problem.Phi), len(problem.y) / 3)
+    near = euclidean(replace(problem, tau=tau), ActiveColumns(problem.Phi), len(problem.y) / 2)
     if near is None:
         return None
     return polish(problem, guess(problem, near.x, near.p))

@@ -17,6 +17,10 @@ from sparsesweep.recovery.problem import Problem, Solution
 if TYPE_CHECKING:
     import cvxpy
 
+# Tolerance, share of the step to the boundary, and regularisation. With its default regularisation
+# Clarabel can break down at once on problems with many free variables.
+CLARABEL_SETTINGS = ((1e-9, 0.99, 1e-8), (1e-13, 0.9, 1e-7), (1e-13, 0.6, 1e-6))
+
 
 def solve(problem: Problem) -> Solution | None:
     """Return cvxpy's solution, once polished and proved."""
@@ -89,16 +93,25 @@ def _normalised(A: Floats) -> tuple[Floats, float]:
 
 
 def _solutions(program: "cvxpy.Problem") -> Iterator[None]:
-    """Solve ever more carefully, and yield each time that the variables hold a solution."""
+    """Try one setting after another, and yield each time that the variables hold a solution."""
     import cvxpy as cp
 
-    for tolerance, step in ((1e-9, 0.99), (1e-13, 0.9), (1e-13, 0.6)):
-        options = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), tolerance)
+    attempts: list[dict[str, Any]] = [
+        {
+            "solver": cp.CLARABEL,
+            "accept_unknown": True,
+            "max_step_fraction": step,
+            "static_regularization_constant": ridge,
+            **dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), tolerance),
+        }
+        for tolerance, step, ridge in CLARABEL_SETTINGS
+    ]
+    for options in attempts + [{"solver": cp.SCIPY}] * program.is_lp():
         with warnings.catch_warnings():
             # An inaccurate answer may still be near enough to polish.
             warnings.filterwarnings("ignore", "Solution may be inaccurate")
             try:
-                program.solve(cp.CLARABEL, max_step_fraction=step, accept_unknown=True, **options)
+                program.solve(warm_start=False, **options)
             except cp.SolverError:
                 continue
         if program.status in cp.settings.SOLUTION_PRESENT:
