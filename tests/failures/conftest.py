@@ -1,0 +1,1 @@
+from lab.fixtures import *  # noqa: F403

@@ -1,0 +1,63 @@
+"""A real SeaweedFS with dummy keys."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from .processes import free_port
+
+ACCESS_KEY, SECRET_KEY = "dummy-access-7f3a9c", "dummy-secret-51be02d4"
+SERVICES = ("master", "volume", "filer", "s3")
+
+
+def use_server(monkeypatch, endpoint, folder):
+    """Leave this process and its children no other keys or server to find."""
+    for name in list(os.environ):
+        if name.startswith("AWS_") or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    for name, value in {
+        "ACCESS_KEY_ID": ACCESS_KEY,
+        "SECRET_ACCESS_KEY": SECRET_KEY,
+        "ENDPOINT_URL": endpoint,
+        "EC2_METADATA_DISABLED": "true",
+        "CONFIG_FILE": str(folder / "aws-config"),
+        "SHARED_CREDENTIALS_FILE": str(folder / "aws-credentials"),
+    }.items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+
+
+class S3Server:
+    """Serves the bucket `sweeps`, and points this process and its children at it."""
+
+    def __init__(self, lab, monkeypatch, host="127.0.0.1", inside=()):
+        if not shutil.which("weed"):
+            pytest.skip("needs SeaweedFS: no `weed` on PATH")
+        self._lab, self._host, self._inside = lab, host, inside
+        self._ports = {
+            f"{service}.port{kind}": free_port() for service in SERVICES for kind in ("", ".grpc")
+        }
+        self.endpoint = f"http://{host}:{self._ports['s3.port']}"
+        use_server(monkeypatch, self.endpoint, lab.folder)
+        (lab.folder / "seaweed").mkdir()
+        self.start()
+        master = f"127.0.0.1:{self._ports['master.port']}.{self._ports['master.port.grpc']}"
+        create = f"echo s3.bucket.create -name sweeps | weed shell -master={master}"
+        lab.start(["sh", "-c", create], inside).finish()
+
+    def start(self):
+        line = (
+            "weed server -dir=seaweed -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false "
+            "-master.volumeSizeLimitMB=64 -volume.max=0 "
+            f"-s3 -s3.ip.bind={self._host} -s3.port.iceberg=0"
+        )
+        ports = [f"-{name}={port}" for name, port in self._ports.items()]
+        self.process = self._lab.start([*line.split(), *ports], self._inside)
+        self.process.wait_to_say("Start Seaweed S3 API Server")
+
+    def stop(self):
+        self.process.kill_9()
+        for port in self._ports.values():
+            for leftover in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
+                leftover.unlink()
