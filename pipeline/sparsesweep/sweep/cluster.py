@@ -2,14 +2,16 @@
 
 import asyncio
 import importlib.metadata
+import json
 import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import dask
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Security
 
 from .compatibility import environment, incompatibility
 from .task import Job, check_worker
@@ -55,9 +57,17 @@ def connect(scheduler: str | os.PathLike[str]) -> Client:
     is_file = "://" not in address and (":" not in address or os.path.exists(address))
     if is_file and not os.path.isfile(address):
         raise FileNotFoundError(f"{address} is neither a scheduler file nor a host:port address.")
-    where: dict[str, Any] = {"scheduler_file" if is_file else "address": address}
     try:
-        return Client(**where, set_as_default=False)
+        target = json.loads(Path(address).read_bytes())["address"] if is_file else address
+    except (ValueError, LookupError, TypeError):
+        raise ValueError(f"{address} is not a Dask scheduler file.") from None
+    if target.startswith("tls://") and not Security().get_connection_args("client")["ssl_context"]:
+        raise ValueError(
+            f"The scheduler at {target} needs TLS. Give the certificates in Dask's settings, "
+            "under distributed.comm.tls."
+        )
+    try:
+        return Client(target, set_as_default=False)
     except OSError as error:
         raise ConnectionError(f"Cannot reach the Dask scheduler at {address}: {error}") from None
 

@@ -7,18 +7,36 @@ a scheduler keeps such runs in that folder and takes them up again after a resta
 import logging
 import pickle
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 
 import dask
 from distributed import Client, Scheduler
 
-from sweepstore.backend import LocalBackend
+from sweepstore.backend import LocalBackend, StoreError
 
 from .driver import Cancelled, Driver, Sweep
 from .task import note_ending
 
 logger = logging.getLogger("distributed.sparsesweep")
+
+RETRY_SECONDS = 10
+MAX_RETRIES = 10_000  # more than a day's worth
+
+
+class _Patience:
+    """Nobody is there to run the command again, so wait for a full disk or an absent server."""
+
+    retries = 0
+
+    def __call__(self, error: Exception) -> bool:
+        self.retries += 1
+        if not isinstance(error, StoreError) or self.retries > MAX_RETRIES:
+            return False
+        logger.warning("%s The detached run will try again.", error)
+        time.sleep(RETRY_SECONDS)
+        return True
 
 
 def detach(client: Client, sweep: Sweep) -> None:
@@ -64,7 +82,7 @@ def _start(scheduler: Scheduler, sweep: Sweep) -> None:
 def _drive(scheduler: Scheduler, sweep: Sweep) -> None:
     with Client(scheduler.address, security=scheduler.security, set_as_default=False) as client:
         try:
-            Driver(client, sweep, lambda counts, threads: None).drive()
+            Driver(client, sweep, persist=_Patience()).drive()
             ending = "finished"
         except ConnectionError:  # the scheduler is closing; its successor goes on
             return

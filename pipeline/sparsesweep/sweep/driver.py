@@ -1,6 +1,7 @@
 """Feeding a run's blocks to a Dask cluster, a bounded number at a time."""
 
 import itertools
+import pickle
 import queue
 import time
 import uuid
@@ -75,7 +76,16 @@ class Sweep:
 
 
 class Driver:
-    def __init__(self, client: Client, sweep: Sweep, on_progress: OnProgress) -> None:
+    """`persist` says whether to go on after a task has used up its attempts."""
+
+    def __init__(
+        self,
+        client: Client,
+        sweep: Sweep,
+        on_progress: OnProgress = lambda settled, threads: None,
+        persist: Callable[[Exception], bool] = lambda error: False,
+    ) -> None:
+        self._persist = persist
         self._client, self._sweep, self._on_progress = client, sweep, on_progress
         self._schema = sweep.layout.schema
         self._running: dict[Future[Any], tuple[Callable[..., Any], tuple[Any, ...], int]] = {}
@@ -115,8 +125,9 @@ class Driver:
 
     def _submit(self, function: Callable[..., Any], arguments: tuple[Any, ...], n: int = 1) -> None:
         key = f"{function.__name__}-{uuid.uuid4().hex}"
-        # Wrapped, because Dask would otherwise take the dataclasses apart, looking for futures.
-        future = self._client.submit(_Call(function, arguments), key=key)
+        future = self._client.submit(
+            pickle.loads, pickle.dumps(_Call(function, arguments)), key=key
+        )
         self._running[future] = function, arguments, n
         future.add_done_callback(self._ended.put)
 
@@ -132,9 +143,14 @@ class Driver:
             return future.result()
         except (StoreError, KilledWorker) as error:
             if attempts >= ATTEMPTS[type(error)]:
-                raise
+                if not self._persist(error):
+                    raise
+                attempts = 0
             self._submit(function, arguments, attempts + 1)
             return None
+        except ImportError as error:
+            message = f"A worker does not have sparsesweep installed, or not in full: {error}."
+            raise ValueError(message) from None
         except Exception:
             if future.cancelled():
                 raise _lost_scheduler() from None
@@ -162,12 +178,19 @@ class Driver:
             future.release()
 
 
+@dataclass(frozen=True)
 class _Call:
-    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-        self.function, self.arguments = function, arguments
+    """Unpickling it makes the call.
 
-    def __call__(self) -> Any:
-        return self.function(*self.arguments)
+    So a task is opaque bytes to the scheduler, which need not have sparsesweep, and a worker
+    that lacks it fails that task with a plain ImportError.
+    """
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.function, self.arguments
 
 
 def _lost_scheduler() -> ConnectionError:
