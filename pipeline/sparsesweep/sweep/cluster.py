@@ -6,12 +6,14 @@ import json
 import logging
 import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import dask
 from distributed import Client, LocalCluster, Security
+from distributed.comm import CommClosedError
 
 from .compatibility import environment, incompatibility
 from .task import Job, check_worker
@@ -51,7 +53,8 @@ def embedded_cluster(workers: int, dashboard: bool) -> Iterator[Client]:
         yield client
 
 
-def connect(scheduler: str | os.PathLike[str]) -> Client:
+@contextmanager
+def connect(scheduler: str | os.PathLike[str]) -> Iterator[Client]:
     """Connect to an address or through a scheduler file. TLS follows Dask's own settings."""
     address = os.fspath(scheduler)
     is_file = "://" not in address and (":" not in address or os.path.exists(address))
@@ -67,9 +70,31 @@ def connect(scheduler: str | os.PathLike[str]) -> Client:
             "under distributed.comm.tls."
         )
     try:
-        return Client(target, set_as_default=False)
+        client = Client(target, set_as_default=False)
     except OSError as error:
         raise ConnectionError(f"Cannot reach the Dask scheduler at {address}: {error}") from None
+    try:
+        yield client
+    finally:
+        # Closing a client that is trying to reconnect logs a traceback which says nothing new.
+        logger = logging.getLogger("distributed.client")
+        disabled, logger.disabled = logger.disabled, True
+        try:
+            client.close()
+        finally:
+            logger.disabled = disabled
+
+
+@contextmanager
+def one_message_if_lost(client: Client) -> Iterator[None]:
+    """Dask reports a lost scheduler in many ways, according to the call that it interrupts."""
+    try:
+        yield
+    except Exception as error:
+        cut = isinstance(error, CommClosedError | CancelledError | ConnectionError)
+        if cut or client.status != "running":
+            raise ConnectionError("The connection to the Dask scheduler was lost.") from error
+        raise
 
 
 def check_software(client: Client) -> None:

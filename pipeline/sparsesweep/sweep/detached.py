@@ -16,6 +16,7 @@ from distributed import Client, Scheduler
 
 from sweepstore.backend import LocalBackend, StoreError
 
+from .cluster import one_message_if_lost
 from .driver import Cancelled, Driver, Sweep
 from .task import note_ending
 
@@ -82,7 +83,8 @@ def _start(scheduler: Scheduler, sweep: Sweep) -> None:
 def _drive(scheduler: Scheduler, sweep: Sweep) -> None:
     with Client(scheduler.address, security=scheduler.security, set_as_default=False) as client:
         try:
-            Driver(client, sweep, persist=_Patience()).drive()
+            with one_message_if_lost(client):
+                Driver(client, sweep, persist=_Patience()).drive()
             ending = "finished"
         except ConnectionError:  # the scheduler is closing; its successor goes on
             return

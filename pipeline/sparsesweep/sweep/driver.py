@@ -151,21 +151,14 @@ class Driver:
         except ImportError as error:
             message = f"A worker does not have sparsesweep installed, or not in full: {error}."
             raise ValueError(message) from None
-        except Exception:
-            if future.cancelled():
-                raise _lost_scheduler() from None
-            raise
         finally:
             future.release()
 
     def _count_threads(self) -> int:
         if self._client.status != "running":
-            raise _lost_scheduler()
+            raise ConnectionError
         if time.monotonic() - self._counted > (2 if self._threads else 0.2):
-            try:
-                self._threads = sum(self._client.nthreads().values())
-            except OSError:
-                raise _lost_scheduler() from None
+            self._threads = sum(self._client.nthreads().values())
             self._counted = time.monotonic()
         return self._threads
 
@@ -191,7 +184,3 @@ class _Call:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.function, self.arguments
-
-
-def _lost_scheduler() -> ConnectionError:
-    return ConnectionError("The connection to the Dask scheduler was lost.")

@@ -135,8 +135,9 @@ def _cluster(
         client = cleanup.enter_context(cluster.embedded_cluster(workers, options.progress))
         return client, memory or local_memory() / workers
     client = options.client or cleanup.enter_context(cluster.connect(options.scheduler or ""))
-    cluster.check_software(client)
-    prepared.check_memory(memory or cluster.largest_memory(client))
+    with cluster.one_message_if_lost(client):
+        cluster.check_software(client)
+        prepared.check_memory(memory or cluster.largest_memory(client))
     return client, memory
 
 
@@ -182,7 +183,7 @@ def _compute(
     options: RunOptions,
     display: Display,
 ) -> Survey:
-    from .cluster import check_store
+    from .cluster import check_store, one_message_if_lost
     from .detached import detach
     from .driver import Cancelled, Driver, Sweep
     from .task import Job
@@ -192,12 +193,14 @@ def _compute(
     selection, applicable = prepared.selection(layout), prepared.applicable(layout)
     sweep = Sweep(job, layout, selection, applicable, prepared.found)
     try:
-        check_store(client, job)
-        if options.detach:
-            detach(client, sweep)
-            return prepared.found
-        with display.progress(math.prod(prepared.workflow.shape), prepared.cells_to_do) as meter:
-            found = Driver(client, sweep, meter).drive()
+        with one_message_if_lost(client):
+            check_store(client, job)
+            if options.detach:
+                detach(client, sweep)
+                return prepared.found
+            total = math.prod(prepared.workflow.shape)
+            with display.progress(total, prepared.cells_to_do) as meter:
+                found = Driver(client, sweep, meter).drive()
     except BaseException as error:
         stopped = isinstance(error, KeyboardInterrupt | Cancelled)
         with suppress(StoreError):
