@@ -242,3 +242,15 @@ def test_entries_of_p_that_barely_touch_its_norm_still_decide_the_support(alpha,
     found = ss.certificate([[1, 1.01, 0.5], [0, -1, 0.5]], [1, 0, 0], alpha, solver)
     assert found.p == pytest.approx([1, 0.01], abs=1e-9)
     assert list(found.extended_support) == [0, 1]
+
+
+@pytest.mark.parametrize("margin", [1e-6, 1e-8, -1e-8, -1e-6])
+@pytest.mark.parametrize("alpha", [1, math.inf])
+def test_a_column_on_the_verge_of_saturation_is_told_apart(alpha, margin):
+    Phi, x0 = gaussian(120, 140, 50)
+    before = ss.certificate(Phi, x0, alpha)
+    j = np.setdiff1d(np.arange(140), before.extended_support)[0]
+    Phi[:, j] *= (1 + margin) / abs(Phi[:, j] @ before.p)
+    found = ss.certificate(Phi, x0, alpha)
+    assert (j in found.extended_support) == (margin > 0)
+    assert (found.solver, found.regular) == ("fast", True)

@@ -6,7 +6,8 @@ import numpy as np
 
 from sparsesweep.arrays import Floats
 from sparsesweep.recovery.dense import column_span
-from sparsesweep.recovery.faces import Guess, guess, polish
+from sparsesweep.recovery.faces import polish
+from sparsesweep.recovery.guesses import Guess, guess
 from sparsesweep.recovery.interior import InteriorPoint
 from sparsesweep.recovery.norms import norm
 from sparsesweep.recovery.problem import Problem, Solution
@@ -29,25 +30,25 @@ def solve_cold(problem: Problem) -> Solution | None:
         if problem.linear:
             # Generic sets are square. Others cost more to try, so they must have stopped changing.
             promising = (
-                guessed.square or gap < 1e-12 or (steady and (problem.tau == 0 or gap < 1e-8))
+                guessed.surplus == 0 or gap < 1e-12 or (steady and (problem.tau == 0 or gap < 1e-8))
             )
         elif promising := gap <= next_try or (steady and gap < 10 * next_try):
             next_try = gap / 30
-        if promising and (solution := polish(problem, guessed)):
+        if promising and (solution := polish(guessed)):
             return solution
         if may_zoom and gap < 1e-7:
             may_zoom = False
-            if solution := _zoom(problem, guessed, gap * method.first_mu):
+            if solution := _zoom(guessed, gap * method.first_mu):
                 return solution
     return None
 
 
-def _zoom(problem: Problem, guessed: Guess, mu: float) -> Solution | None:
+def _zoom(guessed: Guess, mu: float) -> Solution | None:
     """Fix the signs of the large entries of x and solve for the correction, on its own scale.
 
     Under small noise x has entries of two sizes, too far apart for one Newton system.
     """
-    x = guessed.x
+    problem, x = guessed.problem, guessed.x
     fixed = problem.fixed | (np.abs(x) > 1e3 * mu)
     if (fixed == problem.fixed).all():
         return None

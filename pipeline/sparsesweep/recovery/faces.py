@@ -1,108 +1,40 @@
-"""From a nearly optimal pair to the exact one: guess the active sets, solve on them, prove."""
+"""From a nearly optimal pair to the exact one: solve on the guessed active sets, and prove."""
 
-import math
-from dataclasses import dataclass, replace
+import itertools
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import scipy.linalg
 from scipy.linalg import lapack
 
-from sparsesweep.arrays import Floats, Indices, Mask
+from sparsesweep.arrays import Floats, Indices
 from sparsesweep.jit import compiled
 from sparsesweep.recovery.dense import SINGULAR, cholesky_solve, gram_factor
 from sparsesweep.recovery.gram import ActiveColumns
+from sparsesweep.recovery.guesses import Guess
 from sparsesweep.recovery.newton import settle
 from sparsesweep.recovery.norms import largest
-from sparsesweep.recovery.problem import Problem, Solution
+from sparsesweep.recovery.problem import Solution
 from sparsesweep.recovery.proof import ROUNDING, prove, without_dust
 
 
-@dataclass(frozen=True)
-class LossFace:
-    """The equations Θr = τ·level that hold on one face of the ball ‖r‖_α ≤ τ.
-
-    Θ keeps the rows S for α = ∞, and all rows for τ = 0. For α = 1 it keeps the rows outside Z and
-    adds one, the signed sum of those in Z. The dual solution is p = Θᵀq.
-    """
-
-    rows: Indices
-    summed: Floats | None
-    level: Floats
-
-    @classmethod
-    def of(cls, alpha: float, signs: Floats) -> "LossFace":
-        """`signs` is sign(p) on S or Z, and zero elsewhere."""
-        if alpha == 1:
-            rows = np.flatnonzero(signs == 0)
-            return cls(rows, signs, np.arange(len(rows) + 1.0) == len(rows))
-        rows = np.flatnonzero(signs)
-        return cls(rows, None, signs[rows])
-
-    @classmethod
-    def exact(cls, m: int) -> "LossFace":
-        return cls(np.arange(m), None, np.zeros(m))
-
-    def apply(self, A: Floats) -> Floats:
-        """Return ΘA."""
-        if self.summed is None:
-            return A[self.rows]
-        return np.concatenate((A[self.rows], (self.summed @ A)[None]))
-
-    def expand(self, q: Floats, m: int) -> Floats:
-        """Return Θᵀq."""
-        p = np.zeros(m) if self.summed is None else q[-1] * self.summed
-        p[self.rows] = q[: len(self.rows)]
-        return p
-
-
-@dataclass(frozen=True)
-class Guess:
-    """A nearly optimal pair, with the signs of the columns and rows that look active."""
-
-    x: Floats
-    p: Floats
-    pairs: list[tuple[Floats, Floats]]  # multipliers and bounded values: of columns, then of rows
-    signs: list[Floats]  # likewise
-    support: Mask
-    face: LossFace | None
-
-    @property
-    def square(self) -> bool:
-        return self.face is not None and len(self.face.level) == np.count_nonzero(self.support)
-
-    def same_sets(self, other: "Guess") -> bool:
-        return all((a == b).all() for a, b in zip(self.signs, other.signs, strict=True))
-
-
-def guess(
-    problem: Problem, x: Floats, p: Floats, earlier: Guess | None = None, bias: float = 1.0
-) -> Guess:
-    """Tell the active columns and rows by their multipliers and slacks; see `_active`."""
-    m, tau, alpha = len(p), problem.tau, problem.alpha
-    pairs = [(x, p @ problem.Phi)]
-    if tau and problem.linear:
-        r = problem.y - problem.Phi @ x
-        pairs.append((r, p / largest(p)) if alpha == 1 else (p, r / tau))
-    before = earlier.pairs if earlier else pairs
-    signs = [_active(*now, *then, bias) for now, then in zip(pairs, before, strict=True)]
-    signs[0] = np.where(problem.fixed, problem.s, signs[0])
-    face = None
+def polish(guessed: Guess) -> Solution | None:
+    """Return the proved solution on the guessed sets, if they are right or very nearly so."""
+    problem, support = guessed.problem, guessed.support
     if problem.linear:
-        face = LossFace.of(alpha, signs[1]) if tau else LossFace.exact(m)
-    return Guess(x, p, pairs, signs, problem.fixed | (signs[0] != 0), face)
-
-
-def polish(problem: Problem, guessed: Guess) -> Solution | None:
-    """Return the proved solution on the guessed sets, if they are right."""
-    J, face = problem.active_columns(guessed.support), guessed.face
-    if len(J) == 0:
+        attempts = map(_on_face, itertools.chain(guessed.made_square(), [guessed]))
+        return next(filter(None, attempts), None)
+    if not support.any():
         return None
-    if face is None:
-        columns = ActiveColumns(problem.Phi)
-        columns.reset(J)
-        return settle(problem, columns, guessed.x * guessed.support, guessed.p)
-    if len(face.level) == 0:
+    columns = ActiveColumns(problem.Phi)
+    columns.reset(problem.active_columns(support))
+    return settle(problem, columns, guessed.x * support, guessed.p)
+
+
+def _on_face(guessed: Guess) -> Solution | None:
+    problem, J, face = guessed.problem, np.flatnonzero(guessed.support), guessed.face
+    if len(J) == 0 or len(face.level) == 0:
         return None
     system = face.apply(problem.Phi.take(J, axis=1))
     fit, signs = face.apply(problem.y) - problem.tau * face.level, guessed.signs[0][J]
@@ -116,6 +48,13 @@ def polish(problem: Problem, guessed: Guess) -> Solution | None:
             q = np.append(q, largest(guessed.p))
         dx, dq = _least_squares(system, fit - system @ guessed.x[J], signs - q @ system)
         x[J], q = guessed.x[J] + dx, q + dq
+        # Least squares would spread a near miss so thinly that the duality gap hides it.
+        misfit = (
+            largest(fit - system @ x[J]) / (largest(problem.y) + problem.tau),
+            largest(signs - q @ system),
+        )
+        if not max(misfit) <= ROUNDING / 10:
+            return None
     x = without_dust(x)
     solution = prove(problem, x, face.expand(q, len(problem.y)))
     if solution is None or not problem.homogeneous:
@@ -144,27 +83,6 @@ def _least_squares(A: Floats, b: Floats, c: Floats) -> tuple[Floats, Floats]:
         return cholesky_solve(R, b @ A), A @ cholesky_solve(R, c)
     solve = partial(scipy.linalg.lstsq, cond=SINGULAR, check_finite=False, lapack_driver="gelsy")
     return solve(A, b)[0], solve(A.T, c)[0]
-
-
-@compiled
-def _active(z: Floats, b: Floats, z_before: Floats, b_before: Floats, bias: float) -> Floats:
-    """Return sign(b) where the bound |b| ≤ 1, with multiplier z, looks active, and 0 elsewhere.
-
-    It does if z, in units of its large entries, exceeds `bias` times the slack. Under small noise
-    some z are tiny yet active; they show by holding still while their slack collapses.
-    """
-    square = total = 0.0
-    for value in z:
-        square, total = square + value * value, total + abs(value)
-    signs = np.zeros(len(b))
-    for i in range(len(b)):
-        slack = 1 - abs(b[i])
-        held = abs(z[i]) > 0.5 * abs(z_before[i]) and slack < min(
-            0.3 * (1 - abs(b_before[i])), 1e-2
-        )
-        if held or abs(z[i]) * total > bias * square * slack:
-            signs[i] = math.copysign(1.0, b[i])
-    return signs
 
 
 @compiled

@@ -12,8 +12,9 @@ from sparsesweep.recovery.cold import solve_cold
 from sparsesweep.recovery.continuation import euclidean
 from sparsesweep.recovery.dense import column_span
 from sparsesweep.recovery.errors import InfeasibleError, UnprovedError
-from sparsesweep.recovery.faces import guess, polish
+from sparsesweep.recovery.faces import polish
 from sparsesweep.recovery.gram import ActiveColumns
+from sparsesweep.recovery.guesses import guess
 from sparsesweep.recovery.norms import checked_alpha, norm
 from sparsesweep.recovery.problem import Problem, Solution
 from sparsesweep.recovery.proof import ROUNDING, TOLERANCE, prove
@@ -77,7 +78,7 @@ def _sparse_basis_pursuit(problem: Problem) -> Solution | None:
     near = euclidean(replace(problem, tau=tau), ActiveColumns(problem.Phi), len(problem.y) / 2)
     if near is None:
         return None
-    return polish(problem, guess(problem, near.x, near.p))
+    return polish(guess(problem, near.x, near.p))
 
 
 def _refuse_if_infeasible(problem: Problem) -> None:

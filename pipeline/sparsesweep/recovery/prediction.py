@@ -15,7 +15,7 @@ from sparsesweep.arrays import Floats, nonnegative, vector
 from sparsesweep.recovery.arguments import Solver, checked_instance
 from sparsesweep.recovery.certificates import Certificate, certificate
 from sparsesweep.recovery.errors import NotRegularError
-from sparsesweep.recovery.faces import LossFace
+from sparsesweep.recovery.guesses import LossFace
 from sparsesweep.recovery.norms import checked_alpha, conjugate
 
 

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sparsesweep.arrays import Floats
-from sparsesweep.recovery.faces import guess, polish
+from sparsesweep.recovery.faces import polish
+from sparsesweep.recovery.guesses import guess
 from sparsesweep.recovery.problem import Problem, Solution
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def solve(problem: Problem) -> Solution | None:
     """Return cvxpy's solution, once polished and proved."""
     for x, p in _certificate(problem) if problem.homogeneous else _recovery(problem):
         for bias in (1.0, 1e2, 1e-2, 1e4, 1e-4, 1e-6):
-            if solution := polish(problem, guess(problem, x, p, bias=bias)):
+            if solution := polish(guess(problem, x, p, bias=bias)):
                 return replace(solution, solver="cvxpy")
     return None
 
