@@ -91,7 +91,7 @@ def paper_run(workers, overrides):
 
 def paper_sweep(seconds_on_one_worker=70):
     full = ss.plan("stability-figure4", workers=1)
-    trials = max(2, round(seconds_on_one_worker * full.shape["trial"] / full.seconds))
+    trials = 2 * max(1, round(seconds_on_one_worker * full.shape["trial"] / full.seconds / 2))
     columns = ("workers", "s", "speed-up", "scheduling and storage, % of worker time")
     heading(f"stability-figure4 with {trials} matrices, first task to last", *columns)
     walls = []

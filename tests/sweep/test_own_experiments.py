@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -120,6 +121,7 @@ def test_matrix_files(tmp_path, monkeypatch):
     matrices = [np.eye(2, dtype=int), np.ones((3, 3))]  # the first is a.npy again
     results = run("study/w.toml", "store", overrides={"Phi": matrices})
     assert results.value.values.ravel().tolist() == [2, 10, 9]
+    assert list(json.loads(results.attrs["input_shapes"]).values()) == [[2, 2], [2, 2], [3, 3]]
 
     np.save(folder / "a.npy", 2 * np.eye(2))
     with pytest.raises(ValueError, match=r"a\.npy has changed"):

@@ -45,14 +45,18 @@ class Sweep:
     found: Survey
 
     def blocks(self, retry_errors: bool) -> Iterator[Index]:
-        """The unfinished blocks, trial by trial."""
+        """The unfinished blocks, trial by trial.
+
+        Later values of a parameter usually cost more. They go first, so that a run ends on short
+        tasks and no worker waits long for the last.
+        """
         finished = self.found.settled - (self.found.with_errors if retry_errors else set())
         *along_axes, along_trials = (
             np.unique(np.flatnonzero(mask) // chunk).tolist()
             for mask, chunk in zip(self.selection, self.layout.schema.chunks, strict=True)
         )
         for trial in along_trials:
-            for rest in itertools.product(*along_axes):
+            for rest in itertools.product(*map(reversed, along_axes)):
                 if (*rest, trial) not in finished:
                     yield (*rest, trial)
 

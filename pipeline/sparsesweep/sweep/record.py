@@ -29,6 +29,9 @@ def describe_sweep(workflow: Workflow) -> dict[str, Any]:
         "seed": workflow.settings.seed,
         "code": [] if experiment.built_in else [fingerprint(experiment)],
         "inputs": workflow.inputs,
+        "input_shapes": {
+            label: list(workflow.arrays[digest].shape) for label, digest in workflow.inputs.items()
+        },
         "workflow": workflow.describe(),
         "versions": {"python": platform.python_version(), **versions},
     }
@@ -52,7 +55,8 @@ def merged_layout(
         record["code"] = old.record["code"] + record["code"]
     else:
         record["code"] = old.record["code"]
-    record["inputs"] = old.record["inputs"] | record["inputs"]
+    for key in ("inputs", "input_shapes"):
+        record[key] = old.record.get(key, {}) | record[key]
     if new == old:  # the recorded workflow is the last one that added cells
         record["workflow"] = old.record["workflow"]
     return replace(new, record=record)
