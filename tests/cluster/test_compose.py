@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 import xarray as xr
+from bokeh.client import pull_session
 from lab.processes import Process, wait_for, write_workflow
 from lab.s3 import ACCESS_KEY, SECRET_KEY, use_server
 from packaging.requirements import Requirement
@@ -123,7 +124,8 @@ def test_it_starts_healthy_unprivileged_and_on_loopback(compose):
 
     browser = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     dashboard = compose.url("scheduler", 8787)
-    assert b"Bokeh" in browser.open(f"{dashboard}/status").read()
+    with pull_session(url=f"{dashboard}/status") as session:  # over a browser's websocket
+        assert session.document.roots
     assert json.load(browser.open(f"{dashboard}/json/counts.json"))["workers"] == 3
 
 

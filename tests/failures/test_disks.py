@@ -10,6 +10,20 @@ import xarray as xr
 from lab.hosts import Host, own_disk
 from lab.processes import wait_for
 
+# A worker that freezes in the middle of its first commit, after it has read the block.
+FREEZER = """
+import os, signal, sys
+
+once = [True]
+
+def watch(event, arguments):
+    if event == "os.rename" and "/x/c/" in str(arguments[1]) and once and once.pop():
+        print("frozen", flush=True)
+        signal.raise_signal(signal.SIGSTOP)
+
+sys.addaudithook(watch)
+"""
+
 
 def small_disk(lab):
     (folder := lab.folder / "disk").mkdir()
@@ -47,6 +61,21 @@ def test_a_disk_that_is_full_at_creation_and_at_extension(lab, undisturbed):
         ballast.unlink()
         lab.run(f"--set trials={trials}", store).finish()
         undisturbed.assert_equals(store, trials=trials)
+
+
+@pytest.mark.slow
+def test_a_detached_run_waits_for_room(lab, undisturbed):
+    store = (disk := small_disk(lab)) / "store"
+    scheduler, worker = lab.scheduler(), lab.worker()
+    lab.run("--detach --set trials=30", store).finish()
+    worker.wait_to_compute(10)
+    ballast = fill_up(disk)
+    scheduler.wait_to_say("No space left on device. The detached run will try again.")
+    finished = undisturbed.finished_cells(store)
+    ballast.unlink()
+    lab.command(f"status {store} --watch").finish()
+    undisturbed.assert_equals(store, trials=30)
+    undisturbed.assert_kept(finished, store)
 
 
 @pytest.mark.slow
@@ -92,3 +121,21 @@ def test_a_late_write_from_a_stale_task_changes_nothing(lab, undisturbed):
     wait_for(lambda: sleeper.poll() is not None and not trial.is_running(), "the stale task")
     undisturbed.assert_equals("store", k=2, trials=3)
     undisturbed.assert_kept(finished, "store")
+
+
+@pytest.mark.slow
+def test_a_write_that_crosses_another_makes_no_cell_wrong(lab, undisturbed):
+    Path("freezer.py").write_text(FREEZER)
+    lab.scheduler()
+    sleeper = lab.worker("--no-nanny --preload freezer.py")
+    stale_client = lab.run("--set k=[1] --set trials=2")
+    sleeper.wait_to_say("frozen")
+    lab.address = None
+    lab.run().finish()
+    assert len(undisturbed.finished_cells("store")) == 30
+
+    sleeper.send_signal(signal.SIGCONT)
+    stale_client.finish()
+    assert len(undisturbed.finished_cells("store")) == 26  # its block is back to its two cells
+    assert "4 to compute" in lab.run().finish()
+    undisturbed.assert_equals("store")

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 import xarray as xr
-from lab.processes import is_alive, wait_for
+from lab.processes import PATIENCE, is_alive, wait_for
 
 # A client that is killed just before it puts its nth file in place.
 DOOMED_CLIENT = """
@@ -28,6 +28,7 @@ def watch(event, arguments):
 sys.addaudithook(watch)
 main()
 """
+KILLS = 15
 STAGES = [(1, 4), (3, 7), (4, 11)]  # values of k, and trials: each cuts through the last's blocks
 
 
@@ -117,34 +118,33 @@ class Storm:
         self.scheduler, self.workers = lab.scheduler(), [lab.worker(), lab.worker()]
         self.kills = Counter()
 
-    def fill(self, store, k, trials, most_kills):
+    def fill(self, store, k, trials):
         """Run the command until it succeeds. Whatever has counted once must stay, and be right."""
-        finished, client = set(), None
-        while client is None or client.poll() != 0:
-            plans, computed = self._plans(store), self._computed()
-            if client is None or client.poll() is not None:
-                client = self.lab.run(f"{grid(k, trials)} --set pause=0.1", store)
-            if self.kills.total() >= most_kills:
-                client.finish()
-                break
-            # Start-up takes longer than the work, so the dice are thrown once something happens.
-            wait_for(
-                lambda plans=plans, computed=computed, client=client: (
-                    self._plans(store) > plans
-                    or self._computed() > computed
-                    or client.poll() is not None
-                ),
-                "the run to move",
-            )
-            time.sleep(self.random.uniform(0, 0.6))
-            if client.poll() is None:
+        finished = set()
+        while True:
+            schedulers_killed = self.kills["scheduler"]
+            client = self.lab.run(f"{grid(k, trials)} --set pause=0.1", store)
+            while self.kills.total() < KILLS and self._wait_for_a_moment(client, store):
                 self._kill(client)
-            else:
-                client.finish()
-            now = set(self.undisturbed.finished_cells(store))
-            assert finished <= now
-            finished = now
-        self.undisturbed.assert_equals(store, k, trials)
+                earlier, finished = finished, set(self.undisturbed.finished_cells(store))
+                assert earlier <= finished
+            if client.wait(PATIENCE) == 0:
+                return self.undisturbed.assert_equals(store, k, trials)
+            if client.returncode != -signal.SIGKILL:  # the only excuse for a client to give up
+                assert self.kills["scheduler"] > schedulers_killed, client.output
+                assert "connection to the Dask scheduler was lost" in client.finish(2)
+
+    def _wait_for_a_moment(self, client, store):
+        """Start-up takes longer than the work, so the dice are thrown once something happens."""
+
+        def progress():
+            cells = sum(process.computed for process in self.lab.processes)
+            return cells, len(list(Path(store, "_plan").glob("*.json")))
+
+        before = progress()
+        wait_for(lambda: progress() != before or client.poll() is not None, "the run to move")
+        time.sleep(self.random.uniform(0, self.random.choice([0.05, 0.8])))
+        return client.poll() is None
 
     def _kill(self, client):
         victim = self.random.choice(["client", "scheduler", "worker", "trial"])
@@ -162,8 +162,6 @@ class Storm:
             self.kills[victim] += 1
         elif victim == "scheduler":
             self.scheduler.kill_9()
-            assert client.wait(120) in (0, 2)
-            assert "Traceback" not in client.output, client.output
             for worker in self.workers:  # Dask's workers do not reconnect
                 worker.kill_9()
             self.workers = [self.lab.worker(), self.lab.worker()]
@@ -173,12 +171,6 @@ class Storm:
             client.kill_9()
             self.kills["client"] += 1
 
-    def _plans(self, store):
-        return len(list(Path(store, "_plan").glob("*.json")))
-
-    def _computed(self):
-        return sum(process.computed for process in self.lab.processes)
-
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
@@ -187,7 +179,7 @@ def test_random_kills(lab, undisturbed, seed):
     storm = Storm(lab, undisturbed, seed)
     for number in itertools.count():
         for k, trials in STAGES:
-            storm.fill(f"store{number}", k, trials, most_kills=15)
-        if storm.kills.total() >= 15:
+            storm.fill(f"store{number}", k, trials)
+        if storm.kills.total() >= KILLS:
             break
     print("Kills:", dict(storm.kills))

@@ -27,13 +27,20 @@ def assert_no_secret(lab, *others):
             assert secret.encode() not in content, name
 
 
+def test_a_store_on_s3_opens_with_xarray(lab, s3, undisturbed):
+    lab.run("--set pause=0", STORE).finish()
+    undisturbed.assert_equals(STORE)
+    undisturbed.assert_equals(xr.open_zarr(STORE).load())
+    assert_no_secret(lab)
+
+
+@pytest.mark.slow
 def test_two_clients_share_a_store_on_s3(lab, s3, undisturbed):
     clients = [lab.run("--set k=1,2,3", STORE), lab.run("--set k=4,3,2", STORE)]
     for client in clients:
         client.finish()
     undisturbed.assert_equals(STORE, k=4)
     undisturbed.assert_equals(xr.open_zarr(STORE).sortby("k").load(), k=4)
-    assert_no_secret(lab)
 
 
 @pytest.mark.slow
@@ -60,6 +67,7 @@ def test_keys_from_a_profile_and_mistakes_with_keys(lab, s3, undisturbed, monkey
     assert f"Cannot use the store {STORE}: SignatureDoesNotMatch" in output
     output = lab.run("", f"s3://{ACCESS_KEY}:{SECRET_KEY}@sweeps/store").finish(2)
     assert "Keys go in AWS_ACCESS_KEY_ID" in output
+    assert "NoSuchBucket" in lab.run("", "s3://misspelt/store").finish(2)
 
     for name in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "ENDPOINT_URL"):
         monkeypatch.delenv(f"AWS_{name}")
