@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 import numpy as np
 
@@ -13,6 +14,7 @@ _FAILED_CELL = r"#([A-Z/0]+[!?]|N/A)"  # a spreadsheet's #DIV/0! and its like
 _VALUE = re.compile(rf"{_FAILED_CELL}|\W*(\d|(?i:nan?|n/a|null|none|inf|true|false)\W*$)")
 _COMMENT = re.compile(rf"\s*(%|```|(?!{_FAILED_CELL})#)")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_DECIMAL_COMMA = re.compile(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?")
 
 
 def parse_table(text: str) -> Floats:
@@ -24,7 +26,7 @@ def parse_table(text: str) -> Floats:
     ]
     if not lines:
         raise ValueError("it holds no numbers")
-    separator = _separator(lines[-1][1])
+    separator = None if _is_decimal_column(lines) else _separator(lines[-1][1])
     rows = [(number, _cells(line, separator)) for number, line in lines]
     width = sum(map(bool, rows[-1][1]))
     start = next((i for i, (_, cells) in enumerate(rows) if not _is_heading(cells, width)), None)
@@ -41,8 +43,25 @@ def parse_table(text: str) -> Floats:
     return np.array(list(_values(body, numbers)))
 
 
+def _is_decimal_column(lines: Sequence[tuple[int, str]]) -> bool:
+    """Whether the data are one column with decimal commas, such as 0,5 above 2 above -1,25."""
+    values = list(takewhile(_DECIMAL_COMMA.fullmatch, (line.strip() for _, line in lines[::-1])))
+    above = lines[-len(values) - 1][1] if len(values) < len(lines) else ""
+    if not values or _separator(above) or _VALUE.match(above):
+        return False
+    if all("," in value for value in values):
+        raise ValueError(
+            f"{values[0]!r:.40} on line {lines[-1][0]} could be one number with a decimal comma, "
+            "or two columns; write decimal points, or add a header such as a,b for two columns"
+        )
+    return True
+
+
 def _separator(line: str) -> str | None:
     """The separator of a line of data, or None for spaces."""
+    words = line.split()
+    if len(words) > 1 and "\t" not in line and all(map(_DECIMAL_COMMA.fullmatch, words)):
+        return None
     unquoted = re.sub(r'"[^"]*"|(?<=,)\t', "x", line).strip()
     return next((mark for mark in ";|\t," if mark in unquoted), None)
 

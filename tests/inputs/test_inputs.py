@@ -69,6 +69,7 @@ def test_every_format_gives_the_same_matrix(tmp_path, name, save):
         "Matrix of run 7\n" + CSV.replace(",", "   "),
         CSV.replace(",", ";"),
         CSV.replace(",", ";").replace(".", ","),
+        CSV.replace(",", " ").replace(".", ",").replace("1 0 0", "1,0 0 0"),
         CSV.replace(",", "\t"),
         CSV.replace(",", ", ").replace("\n", ",\n"),
         CSV.replace("-1", "−1").replace("1e-3", "1.0D-03"),
@@ -94,6 +95,8 @@ def test_text_as_people_save_it(tmp_path, text):
         ("#DIV/0!\n4\n", "#DIV/0!"),
         ("a,b,c\n1,2,\n3,4,\n", "column 'c' has no value"),
         ("1,234;5\n2;3\n", "thousands"),
+        ("0,5\n-1,25\n3,0\n", "decimal comma, or two columns"),
+        ("Signal\n0,5\n1,5E-03\n", "decimal comma, or two columns"),
         ("0,1,2\n" + CSV, "column numbers or data"),
         ("id,a\n1,0.5\n2,0.25\n3,4\n", "row numbers or data"),
         (CSV.encode("utf-16"), "not UTF-8"),
@@ -108,7 +111,11 @@ def test_ambiguous_or_damaged_text_names_the_cause(tmp_path, text, cause):
 
 def test_rows_columns_and_small_integers(tmp_path):
     assert load_matrix(text_file(tmp_path, "1,2,3")).tolist() == [[1, 2, 3]]
-    assert load_matrix(text_file(tmp_path, "0,1\n1,0")).tolist() == [[0, 1], [1, 0]]
+    for text in ("a,b\n0,1\n1,0", "0,1.0\n1,0", "0, 1\n1, 0", "0;1\n1;0"):
+        assert load_matrix(text_file(tmp_path, text)).tolist() == [[0, 1], [1, 0]]
+    assert load_matrix(text_file(tmp_path, "1,-1\n1,1")).tolist() == [[1, -1], [1, 1]]
+    for text in ("0,5\n0\n-1,25\n", "x\n0,5\n0\n-1,25\n", '"0,5"\n"0,0"\n"-1,25"\n'):
+        assert load_vector(text_file(tmp_path, text)).tolist() == [0.5, 0, -1.25]
     mislabelled = "%%MatrixMarket matrix array integer general\n1 1\n1.5"
     assert load_matrix(text_file(tmp_path, mislabelled)).tolist() == [[1.5]]
     assert load_vector(text_file(tmp_path, "x\n0\n1.5\n0\n")).tolist() == [0, 1.5, 0]
