@@ -38,6 +38,24 @@ def test_figure4_puts_alpha_on_an_inverse_axis():
     np.testing.assert_allclose(axes[2].collections[0].get_array()[:, 0], [0, 1, 1])
 
 
+def test_figure4_takes_n_from_each_matrix_file():
+    data = stability(alpha=[1, 2], matrix=["a.npy", "b.npy"]).drop_vars("n")
+    data.attrs["input_shapes"] = '{"a.npy": [30, 60], "b.npy": [30, 220]}'
+    figures = dict(support_stability.figures(data))
+    for stem, levels in {"figure4-1": (0, 3, 9), "figure4-2": (0, 11, 33)}.items():
+        titles = [ax.get_title() for ax in figures[stem].axes[:3]]
+        assert titles == [f"$s_e$ = {level}" for level in levels]
+
+
+def test_a_matrix_file_gives_the_donoho_tanner_curve_its_n(tmp_path, client):
+    np.save(tmp_path / "a.npy", np.random.default_rng(0).standard_normal((16, 20)))
+    parameters = {"matrix": str(tmp_path / "a.npy"), "m": [4, 16], "k": [1, 8]}
+    workflow = {"experiment": "phase-transition", "trials": 1, "parameters": parameters}
+    results = ss.run(workflow | {"block": {"k": 2}}, tmp_path / "s.zarr", client=client)
+    ax = ss.analysis.plot_phase_transition(ss.success_probability(results), ax=Figure().subplots())
+    assert np.interp(10, *ax.lines[-1].get_data()) == pytest.approx(0.38569 * 10, rel=1e-3)
+
+
 @pytest.mark.parametrize(
     ("parameters", "count"),
     [

@@ -18,7 +18,8 @@ def results(client, tmp_path_factory):
     def mine(rng: np.random.Generator, size: int, label: str):
         if size == 3 and label == FORMULA:
             raise RuntimeError(label + "<img src=x>")
-        return {"success": size < 2, "value": size / 2, "pair": np.array([size, -size])}
+        kind = "very small" if size < 2 else "=large"
+        return {"success": size < 2, "value": size / 2, "pair": np.r_[size, -size], "kind": kind}
 
     parameters = {"size": [1, 2, 3], "label": [MARKUP, FORMULA]}
     workflow = {"experiment": mine, "trials": 2, "parameters": parameters}
@@ -34,6 +35,7 @@ def test_csv_has_a_row_a_cell_and_no_formulas(results, tmp_path, monkeypatch):
     assert set(table.label) == {MARKUP, f"'{FORMULA}"}
     done = table[table.status == 1]
     assert done["pair[1]"].tolist() == (-done["size"]).tolist() == (-2 * done.value).tolist()
+    assert done.groupby("size").kind.first().tolist() == ["very_small", "'=large", "'=large"]
     monkeypatch.setattr(importlib.import_module("sparsesweep.analysis.export"), "_ROWS_AT_ONCE", 3)
     assert ss.export(results.chunk(), tmp_path / "pieces.csv").read_text() == whole.read_text()
 
@@ -71,3 +73,34 @@ def test_the_page_in_a_browser(results, tmp_path):
     shown = subprocess.run(command, capture_output=True, text=True, timeout=60, check=True).stdout
     assert "<title>mine · sparsesweep</title>" in shown
     assert "<td>&lt;script&gt;" in shown
+
+
+def test_a_criterion_may_compare_an_output_with_its_word_or_its_code(results):
+    code = results.kind.flag_meanings.split().index("very_small")
+    for data in (results, results.chunk()):
+        for criterion in (
+            lambda r: r.kind == "very small",
+            lambda r: r.kind != "=large",
+            lambda r: r.kind.isin(["very small", "tiny"]),
+            lambda r: r.kind == code,
+            data.kind == code,
+        ):
+            table = ss.success_probability(data, criterion).sel(label=MARKUP)
+            assert table.probability.values.tolist() == [1, 0, 0]
+    with pytest.raises(ValueError, match="pass a function"):
+        ss.success_probability(results, results.kind == "very small")
+
+
+def test_export_spares_the_input_matrix(results, tmp_path):
+    (tmp_path / "phi.csv").write_text("1,2,3")
+    with pytest.raises(ValueError, match="input matrix"):
+        ss.export(results.assign_attrs(inputs='{"data/phi.csv": ""}'), tmp_path / "phi.csv")
+    assert (tmp_path / "phi.csv").read_text() == "1,2,3"
+
+
+def test_drawing_the_wrong_kind_of_data_says_what_is_expected(results, tmp_path):
+    for wrong in (results, ss.success_probability(results).probability):
+        with pytest.raises(ValueError, match="success_probability returns"):
+            ss.analysis.plot_probability(wrong, "size")
+    with pytest.raises(ValueError, match="results of a sweep"):
+        ss.analysis.save_figures(ss.crossing(results, "size"), tmp_path)

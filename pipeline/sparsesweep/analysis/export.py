@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sparsesweep.analysis.categories import with_words
 from sparsesweep.analysis.outcomes import Results, as_dataset, evaluated
 
 _ROWS_AT_ONCE = 200_000
@@ -30,6 +31,9 @@ def export(dataset: Results | xr.DataArray, path: str | os.PathLike[str]) -> Pat
     if isinstance(dataset, xr.DataArray):
         dataset = dataset.to_dataset(name=dataset.name or "value")
     dataset = as_dataset(dataset)
+    inputs = json.loads(dataset.attrs.get("inputs", "{}"))
+    if path.exists() and path.name in {Path(label).name for label in inputs}:
+        raise ValueError(f"{path} has the name of this sweep's input matrix; choose another name")
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         write(dataset, Path(scratch, path.name))
@@ -66,7 +70,7 @@ def _write_csv(dataset: xr.Dataset, path: Path) -> None:
     dims = list(dict.fromkeys(dim for values in dataset.values() for dim in values.dims))
     with path.open("w", encoding="utf-8", newline="") as file:
         for number, piece in enumerate(_pieces(dataset, dims)):
-            table = _as_table(evaluated(piece), dims).rename(columns=_as_text)
+            table = _as_table(with_words(evaluated(piece)), dims).rename(columns=_as_text)
             for name in table.select_dtypes(exclude=["number", "bool"]):
                 table[name] = table[name].map(_as_text)
             table.to_csv(file, header=number == 0, index=False)

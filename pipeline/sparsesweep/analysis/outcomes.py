@@ -1,6 +1,7 @@
 """From a sweep's results to the outcome of each trial. Large stores stay lazy throughout."""
 
 import inspect
+import json
 import os
 from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import xarray as xr
 
+from sparsesweep.analysis.categories import categorical_outputs, comparable_with_words
 from sparsesweep.sweep.catalogue import find_experiment, unknown
 from sparsesweep.sweep.experiment import Experiment, arguments
 from sweepstore.output import Status
@@ -79,6 +81,15 @@ def require_dimension(data: xr.DataArray, name: str) -> None:
 def built_in_name(results: xr.Dataset) -> str | None:
     """The name of the experiment, unless it is a user's own."""
     return results.attrs.get("experiment") if results.attrs.get("built_in") else None
+
+
+def with_columns(data: xr.Dataset) -> xr.Dataset:
+    """Add the coordinate n where the workflow left it to its matrix files."""
+    if "n" in data.coords or "matrix" not in data.coords or "input_shapes" not in data.attrs:
+        return data
+    shapes = json.loads(data.attrs["input_shapes"])
+    columns = [shapes[label][1] for label in data.matrix.values.ravel()]
+    return data.assign_coords(n=(data.matrix.dims, np.reshape(columns, data.matrix.shape)))
 
 
 def _own_criterion(results: xr.Dataset) -> Criterion | None:
@@ -168,6 +179,10 @@ def _judge(
         success = success.success
     if success is None:
         success = _own_criterion(results)
+    elif callable(success):
+        results = comparable_with_words(results)
+    elif isinstance(success, xr.DataArray) and success.name in categorical_outputs(results):
+        _refuse_word_comparison(success)
     if success is None:
         raise ValueError(
             "say what success means: the name of a yes/no output, or a condition such as "
@@ -184,6 +199,15 @@ def _judge(
             "condition such as `lambda r: r.error < 0.1`"
         )
     return success.assign_coords({k: v for k, v in criteria.items() if np.isscalar(v)})
+
+
+def _refuse_word_comparison(condition: xr.DataArray) -> None:
+    """A code never equals a word, so such a condition is the same in every cell."""
+    if not evaluated(condition.any()) or evaluated(condition.all()):
+        raise ValueError(
+            f"the dataset holds {condition.name} as numeric codes; to compare it with a word, "
+            f'pass a function, such as `lambda r: r.{condition.name} == "word"`'
+        )
 
 
 def _check_names(success: Criterion, criteria: Mapping[str, Any]) -> None:

@@ -23,6 +23,8 @@ def save_figures(results: Results, folder: str | os.PathLike[str]) -> list[Path]
     `results` is a store, its dataset, or a result of `success_probability`.
     """
     results, folder = _applicable(as_dataset(results)), Path(folder)
+    if "status" not in results and "probability" not in results:
+        raise ValueError("save_figures draws the results of a sweep, or their success_probability")
     name = (built_in_name(results) or "").replace("-", "_")
     known = {module.name for module in pkgutil.iter_modules(__path__)}
     module = importlib.import_module(f"{__name__}.{name if name in known else 'default'}")

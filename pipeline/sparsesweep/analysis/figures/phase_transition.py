@@ -14,8 +14,10 @@ from sparsesweep.analysis.figures.style import (
     panels,
     plot_heat_map,
     plot_probability,
+    require_probabilities,
     with_dims,
 )
+from sparsesweep.analysis.outcomes import with_columns
 from sparsesweep.analysis.probability import success_probability
 from sparsesweep.recovery.donoho_tanner import donoho_tanner
 
@@ -48,7 +50,7 @@ def _axes_names(table: xr.Dataset) -> tuple[str, str]:
 def _theory(table: xr.Dataset, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
     """The Donoho-Tanner curve from `low` to `high`, in the table's own coordinates."""
     rows, sparsity = _axes_names(table)
-    n, at = float(table.coords.get("n", np.nan)), np.linspace(low, high, 200)
+    n, at = np.asarray(table.coords.get("n", np.nan)).item(), np.linspace(low, high, 200)
     delta = at if rows == "delta" else at / n
     inside = (delta >= 0) & (delta <= 1)
     at, delta = at[inside], delta[inside]
@@ -60,8 +62,9 @@ def plot_phase_transition(probabilities: xr.Dataset, *, ax: Axes | None = None) 
 
     It is a map over δ and ρ (or m and k), or a curve with the predicted crossing if one is fixed.
     """
+    require_probabilities(probabilities)
     rows, sparsity = _axes_names(probabilities)
-    table = with_dims(probabilities, [rows, sparsity])
+    table = with_dims(with_columns(probabilities), [rows, sparsity])
     look: dict[str, Any] = {"color": COLOURS[1], "label": "Donoho–Tanner"}
     if table[rows].size > 1 and table[sparsity].size > 1:
         ax = plot_heat_map(table.probability, rows, sparsity, ax=ax)

@@ -177,10 +177,16 @@ def plot_curves(
     return ax
 
 
+def require_probabilities(table: object) -> None:
+    if not isinstance(table, xr.Dataset) or not {"probability", "trials"} <= set(table):
+        raise ValueError("expected the whole dataset that success_probability returns")
+
+
 def plot_probability(
     probabilities: xr.Dataset, x: Hashable, *, ax: Axes | None = None, **options: Any
 ) -> Axes:
     """Draw a result of `success_probability` against `x`, with its interval shaded."""
+    require_probabilities(probabilities)
     known = probabilities[["probability", "lower", "upper"]].where(probabilities.trials > 0)
     ax = plot_curves(known.probability, x, lower=known.lower, upper=known.upper, ax=ax, **options)
     ax.set(ylim=(-0.03, 1.03), ylabel="probability of success")

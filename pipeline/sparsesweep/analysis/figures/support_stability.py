@@ -17,11 +17,13 @@ from sparsesweep.analysis.figures.style import (
     panels,
     plot_heat_map,
     plot_probability,
+    require_probabilities,
     setting,
     with_dims,
 )
-from sparsesweep.analysis.outcomes import evaluated
+from sparsesweep.analysis.outcomes import evaluated, with_columns
 from sparsesweep.analysis.probability import success_probability
+from sparsesweep.arrays import Indices
 
 _K_LABEL = "sparsity $k$"
 
@@ -37,24 +39,27 @@ def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
 def stability_probabilities(results: xr.Dataset) -> xr.Dataset:
     """The probabilities behind both figures: s_e in steps of √(n/10) (the paper has 10), and ∞."""
     largest = float(evaluated(results.support_excess.fillna(0).max()))
-    step = math.ceil(max(1, math.sqrt(_columns(results) / 10), largest / 50))
-    levels = {*range(0, int(largest) + step, step), *_paper_levels(results)}
+    step = math.ceil(max(1, math.sqrt(_columns(results).max() / 10), largest / 50))
+    levels = set(range(0, int(largest) + step, step)).union(*map(_paper_levels, _columns(results)))
     return success_probability(results, max_excess=[*sorted(levels), math.inf])
 
 
-def _columns(data: xr.Dataset) -> float:
-    """n, or a guess at it where the matrix came from a file."""
-    return float(data.n.max()) if "n" in data.coords else float(data.k.max()) / 0.6
+def _columns(data: xr.Dataset) -> Indices:
+    """The values of n, whether the workflow or its matrix files gave them."""
+    data = with_columns(data)
+    if "n" not in data.coords:
+        raise ValueError("the figures need n, which is missing; add it with .assign_coords(n=...)")
+    return data.n.values.ravel()
 
 
-def _paper_levels(data: xr.Dataset) -> list[int]:
+def _paper_levels(n: int) -> list[int]:
     """The paper's s_e of 0, 50 and 150 at n = 1000, in proportion to n."""
-    n = _columns(data)
     return [0, max(1, round(0.05 * n)), max(2, round(0.15 * n))]
 
 
 def _by_inverse_alpha(table: xr.Dataset) -> xr.Dataset:
     """Give the table the dimensions k, inv_alpha and max_excess, however α and k were set."""
+    require_probabilities(table)
     if "alpha" in table.dims or "inv_alpha" not in table.coords:
         table = table.assign_coords(inv_alpha=1 / table.coords.get("alpha", 2.0))
     if "alpha" in table.dims:
@@ -81,6 +86,7 @@ def _excess_scale(table: xr.Dataset) -> ScalarMappable:
 
 def plot_excess_curves(probabilities: xr.Dataset, *, ax: Axes | None = None) -> Axes:
     """One panel of Figure 3: probability against k for one α, with a curve for each s_e."""
+    require_probabilities(probabilities)
     ax, table = axes_or_new(ax), with_dims(probabilities, ["max_excess"])
     scale = _excess_scale(table)
     extra = [dim for dim in table.dims if dim not in ("k", "max_excess")]
@@ -130,7 +136,7 @@ def plot_loss_map(probabilities: xr.Dataset, *, ax: Axes | None = None) -> Axes:
 def figure4(probabilities: xr.Dataset) -> Figure:
     """Figure 4: a map over k and 1/α for three s_e, or curves if k or α is fixed."""
     table = _by_inverse_alpha(probabilities)
-    table = table.isel(max_excess=_nearest(table.max_excess, _paper_levels(table)))
+    table = table.isel(max_excess=_nearest(table.max_excess, _paper_levels(_columns(table).max())))
     if table.k.size == 1 or table.inv_alpha.size == 1:
         figure, (ax,) = panels()
         plot_probability(table, "inv_alpha" if table.inv_alpha.size > 1 else "k", ax=ax)
