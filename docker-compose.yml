@@ -105,5 +105,7 @@ services:
 
 volumes:
   kernels:
+    # One for each user id, since another could not add to what the first has compiled.
+    name: ${COMPOSE_PROJECT_NAME}_kernels_${HOST_UID:-1000}
   detached:
   s3:

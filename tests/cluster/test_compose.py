@@ -148,6 +148,19 @@ def test_a_worker_container_is_killed_during_a_sweep(compose, undisturbed):
 
 
 @pytest.mark.slow
+def test_a_worker_is_added_during_a_sweep(compose, undisturbed):
+    old = compose.containers("worker")
+    line = "run --rm submit noise.toml --store added.zarr --no-figures --set trials=200"
+    client = compose.start(f"{line} --set pause=0.1")
+    compose.wait_to_compute(old[0], 1)
+    compose("up --wait --scale worker=4")
+    client.finish()
+    (new,) = (c for c in compose.containers("worker") if c["Id"] not in {o["Id"] for o in old})
+    assert compose.computed(new)
+    undisturbed.assert_equals(compose.folder / "added.zarr", trials=200)
+
+
+@pytest.mark.slow
 def test_a_detached_sweep_on_s3_outlives_a_crash_of_everything(compose, undisturbed, monkeypatch):
     store = "s3://sweeps/b.zarr"
     compose(f"run --rm submit noise.toml --store {store} --set trials=150 --detach")
