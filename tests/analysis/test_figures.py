@@ -130,6 +130,21 @@ def test_values_that_never_apply_get_no_figure(tmp_path):
     data = sweep("phase-transition", {"success": lambda g: g.k < 2}, n=[1, 9], m=5, k=[2, 3])
     data["status"] = data.status.where(data.k <= data.n, 3)
     assert ss.analysis.save_figures(data, tmp_path)[0].name == "phase-transition.png"
+    assert ss.analysis.summary_table(data, max_rows=2).k.tolist() == [2, 3]
+
+
+def test_another_criterion_is_not_drawn_as_figure3(tmp_path):
+    table = ss.success_probability(stability(alpha=2.0), "identifiable")
+    assert ss.analysis.save_figures(table, tmp_path)[0].name == "probability.png"
+
+
+def test_infinity_may_be_spelled_as_in_a_workflow():
+    data = stability(alpha=[1, np.inf])
+    data["support_excess"] = data.support_excess.where(data.alpha == 1, 20)
+    table = ss.success_probability(data, max_excess=[0, "inf"])
+    assert table.probability.sel(alpha=1, max_excess=np.inf).values.tolist() == [1, 1, 0]
+    gain = ss.paired_difference(data, "alpha", 1, "∞", max_excess=10)
+    assert gain.difference.values.tolist() == [1, 1, 0]
 
 
 def test_parameters_may_have_any_name():

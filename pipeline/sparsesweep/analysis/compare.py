@@ -19,6 +19,7 @@ from sparsesweep.analysis.outcomes import (
     outcomes,
     require_dimension,
     tail_probability,
+    with_infinity,
     without_clashes,
 )
 
@@ -61,6 +62,7 @@ def _pair(
 ) -> tuple[xr.DataArray, xr.DataArray]:
     require_dimension(values, along)
     swept = values[along].values.tolist()
+    first, second = (value if value in swept else with_infinity(value) for value in (first, second))
     for value in (first, second):
         if value not in swept:
             raise ValueError(f"{along} = {value!r} was not swept; the values are {swept}")

@@ -72,10 +72,26 @@ def status_counts(results: xr.Dataset, over: str | None = None) -> dict[Status, 
     return {state: counts[state.name] for state in Status}
 
 
+def applicable(results: xr.Dataset) -> xr.Dataset:
+    """Leave out the values of a parameter at which no cell applies, such as k > n."""
+    if "status" not in results:
+        return results
+    applies = evaluated((results["status"] != Status.NOT_APPLICABLE.value).any("trial"))
+    kept = {dim: applies.any(set(applies.dims) - {dim}).values for dim in applies.dims}
+    return results.isel({dim: mask for dim, mask in kept.items() if mask.any() and not mask.all()})
+
+
 def require_dimension(data: xr.DataArray, name: str) -> None:
     swept = [str(dim) for dim in data.dims if dim != "trial"]
     if name not in swept:
         raise unknown("swept parameter", name, swept)
+
+
+def with_infinity(value: Any) -> Any:
+    """Read "inf" and "∞" as a workflow does, in a list too."""
+    if isinstance(value, list | tuple):
+        return [with_infinity(item) for item in value]
+    return np.inf if isinstance(value, str) and value.lower() in ("inf", "∞") else value
 
 
 def built_in_name(results: xr.Dataset) -> str | None:
@@ -164,7 +180,7 @@ def outcomes(
     A finished trial that the criterion leaves undecided, by giving NaN, counts as an error.
     """
     finished = _finished(results)
-    won = _judge(results, success, criteria)
+    won = _judge(results, success, {name: with_infinity(v) for name, v in criteria.items()})
     unfinished = xr.full_like(finished, ABSENT, np.int8).where(
         results.status != Status.ERROR.value, ERROR
     )

@@ -53,4 +53,5 @@ def success_probability(
         "lower": lower.where(successes > 0, 0).where(attempted),
         "upper": upper.where(failures > 0, 1).where(attempted),
     }
-    return described(xr.Dataset(estimates).merge(table), results, confidence)
+    table = described(xr.Dataset(estimates).merge(table), results, confidence)
+    return table.assign_attrs(own_criterion=int(success is None))

@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from sparsesweep.analysis.outcomes import (
+    applicable,
     has_criterion,
     output_means,
     output_names,
@@ -39,6 +40,7 @@ def summary_table(
     A larger grid is thinned evenly to `max_rows`. `attrs["settings"]` says how many it has in all,
     and `attrs["success"]` what success means.
     """
+    results = applicable(results)
     sizes = {dim: size for dim, size in results.status.sizes.items() if dim != "trial"}
     shown = results.isel(thinned(sizes, max_rows))
     counts = status_counts(shown, "trial")
@@ -57,7 +59,7 @@ def summary_table(
     means = output_means(shown[["status", *names[:max_outputs]]])
     columns += [(f"mean {name}", mean.transpose(*sizes)) for name, mean in means.items()]
     table = pd.concat([pd.Series(v.values.ravel(), name=name) for name, v in columns], axis=1)
-    applicable = counts[Status.NOT_APPLICABLE].values.ravel() < shown.sizes["trial"]
-    table = table[applicable].reset_index(drop=True)
+    applies = counts[Status.NOT_APPLICABLE].values.ravel() < shown.sizes["trial"]
+    table = table[applies].reset_index(drop=True)
     table.attrs = {"settings": math.prod(sizes.values()), "success": success_meaning(shown)}
     return table

@@ -10,11 +10,9 @@ import pkgutil
 from pathlib import Path
 
 import matplotlib as mpl
-import xarray as xr
 
 from sparsesweep.analysis.figures.style import STYLE
-from sparsesweep.analysis.outcomes import Results, as_dataset, built_in_name, evaluated
-from sweepstore.output import Status
+from sparsesweep.analysis.outcomes import Results, applicable, as_dataset, built_in_name
 
 
 def save_figures(results: Results, folder: str | os.PathLike[str]) -> list[Path]:
@@ -22,12 +20,14 @@ def save_figures(results: Results, folder: str | os.PathLike[str]) -> list[Path]
 
     `results` is a store, its dataset, or a result of `success_probability`.
     """
-    results, folder = _applicable(as_dataset(results)), Path(folder)
+    results, folder = applicable(as_dataset(results)), Path(folder)
     if "status" not in results and "probability" not in results:
         raise ValueError("save_figures draws the results of a sweep, or their success_probability")
     name = (built_in_name(results) or "").replace("-", "_")
     known = {module.name for module in pkgutil.iter_modules(__path__)}
-    module = importlib.import_module(f"{__name__}.{name if name in known else 'default'}")
+    if name not in known or results.attrs.get("own_criterion") == 0:
+        name = "default"  # an experiment's figures are labelled for its own criterion
+    module = importlib.import_module(f"{__name__}.{name}")
     folder.mkdir(parents=True, exist_ok=True)
     paths = []
     with mpl.rc_context(STYLE):
@@ -37,12 +37,3 @@ def save_figures(results: Results, folder: str | os.PathLike[str]) -> list[Path]
                 figure.savefig(paths[-1])
                 figure.set_layout_engine("none")  # the layout is slow, and is now known
     return paths
-
-
-def _applicable(results: xr.Dataset) -> xr.Dataset:
-    """Leave out the values of a parameter at which no cell applies, such as k > n."""
-    if "status" not in results:
-        return results
-    applies = evaluated((results["status"] != Status.NOT_APPLICABLE.value).any("trial"))
-    kept = {dim: applies.any(set(applies.dims) - {dim}).values for dim in applies.dims}
-    return results.isel({dim: mask for dim, mask in kept.items() if mask.any() and not mask.all()})

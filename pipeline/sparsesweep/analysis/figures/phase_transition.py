@@ -83,5 +83,6 @@ def plot_phase_transition(probabilities: xr.Dataset, *, ax: Axes | None = None) 
             crossing = np.interp(table[sparsity].item(), curve, at, left=np.nan, right=np.nan)
             ax.axvline(crossing, ls="--", **look)
     if ax.get_legend_handles_labels()[0]:
-        ax.legend(frameon=True, framealpha=0.9, edgecolor="none")
+        place: Any = "upper left" if table.probability.squeeze().ndim == 2 else "best"
+        ax.legend(loc=place, frameon=True, framealpha=0.9, edgecolor="none")
     return ax

@@ -49,7 +49,7 @@ def _columns(data: xr.Dataset) -> Indices:
     data = with_columns(data)
     if "n" not in data.coords:
         raise ValueError("the figures need n, which is missing; add it with .assign_coords(n=...)")
-    return data.n.values.ravel()
+    return np.ravel(data["n"].values)
 
 
 def _paper_levels(n: int) -> list[int]:
