@@ -51,6 +51,25 @@ def test_cases_that_meet_every_hypothesis(D0, model, r, expected):
     assert f"{n:.3g} inliers" in str(g)
 
 
+@pytest.mark.parametrize(
+    ("case", "with_56", "printed"),
+    [
+        (CASES[0], 7.643985768e15, 7.655825657e15),
+        (CASES[1], 1.497369208e16, 1.499737881e16),
+        (CASES[2], 1.703650578e17, 1.708457801e17),
+        (CASES[3], 6.822636951e22, 6.844257723e22),
+    ],
+)
+def test_the_simplified_sample_sizes(case, with_56, printed):
+    D0, model, r, _ = case
+    g = ss.guarantees(D0, model, 0.25)
+    sizes = [g.sample_size(r, equation=equation) for equation in ("56", "28")]
+    assert sizes == pytest.approx([with_56, printed], rel=1e-8)
+    assert g.sample_size(1.0, equation="28") is None
+    with pytest.raises(ValueError, match="equation must be one of"):
+        g.sample_size(r, equation="29")
+
+
 def test_both_sides_of_the_hypotheses():
     g = ss.guarantees(tilted(130), PROFILE, 0.25)
     sides = [(h.left, h.right) for h in g.hypotheses]
@@ -140,3 +159,12 @@ def test_sphere_points_are_at_the_exact_distance(r):
     np.testing.assert_allclose(np.linalg.norm(D, axis=0), 1)
     with pytest.raises(ValueError, match="r cannot exceed"):
         dl.sphere_point(D0, direction, 4.5)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_largest_sphere_is_one_point_of_the_same_cost(seed):
+    D0 = dl.reference_dictionary("spherical", 4, 8, seed)
+    X, _ = dl.SignalModel(2).draw(D0, 1, seed)
+    found = dl.search_sphere(D0, X, 0.1, 2 * np.sqrt(8), seed=seed)
+    np.testing.assert_allclose(found.dictionary, -D0, atol=1e-6)
+    assert found.upper_bound == pytest.approx(0, abs=1e-6)

@@ -3,15 +3,19 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sparsesweep.arrays import Floats, nonnegative
 
-from .checks import count, positive, unit_atoms
+from .checks import count, one_of, positive, unit_atoms
 from .coherence import Isometry, cumulative_coherence, frame_bound, rip_constants
 from .model import SignalModel
+
+C0 = 5120 * (2 + 144 * math.pi)  # makes (28) imply (55)
+Bound = Literal["55", "56", "28"]
 
 
 def _at_most(left: float, right: float) -> bool:
@@ -157,15 +161,25 @@ class Guarantees:
     def _least_singular_value(self, r: float) -> float:
         return math.sqrt(1 - self.isometry.lower) - r
 
-    def sample_size(self, r: float, x: float = 3.0) -> float | None:
-        """Theorem 2: the inliers that put a minimum within r with probability 1 − 2e⁻ˣ, (55)."""
+    def sample_size(self, r: float, x: float = 3.0, equation: Bound = "55") -> float | None:
+        """Theorem 2: the inliers that put a minimum within r with probability 1 − 2e⁻ˣ.
+
+        `equation` "55" is the sharpest. "56" simplifies its Lipschitz constant, and "28", the
+        theorem as printed, also its dependence on x and mp.
+        """
+        one_of(equation, "equation", get_args(Bound))
         deviation = math.sqrt(2 * positive(x, "x")) + 12 * math.sqrt(math.pi * self.D0.size)
         if (gap := self.gap(r)) is None:
             return None
         M, rho = self.model.coefficient_bound, self._least_singular_value(r)
+        e = self.model.noise_bound / M + self.relative_lam
+        simplified = M**2 * (r + e + e**2)
+        if equation == "28":
+            return C0 * (self.D0.size + x) * (r * simplified / (8 * gap)) ** 2
         residual = self.model.noise_bound + self.lam * math.sqrt(self.model.k) / rho
         lipschitz = residual * (2 * math.sqrt(1 + self.isometry.upper) * M + residual) / rho
-        return (2 * r * (lipschitz + M**2 * r) * deviation / gap) ** 2
+        slope = lipschitz + M**2 * r if equation == "55" else math.sqrt(20) * simplified
+        return (2 * r * slope * deviation / gap) ** 2
 
     def outlier_budget(self, r: float, inliers: float, x: float = 3.0) -> OutlierBudget | None:
         """Theorem 2: the outliers that so many inliers withstand, (29) and (30)."""

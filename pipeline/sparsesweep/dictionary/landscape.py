@@ -136,6 +136,12 @@ def _descend_on_sphere(
         steepness = math.sqrt(inner(slope, slope))
         if steepness * move <= 1e-15 * point.cost or move < 1e-4 * r:
             break
-        after = objective(_sphere_point(D0, point.D - D0 - move / steepness * slope, r))
+        try:
+            D = _sphere_point(D0, point.D - D0 - move / steepness * slope, r)
+        except (
+            ValueError
+        ):  # unused atoms have reached their negatives, where they have no direction
+            break
+        after = objective(D)
         point, move = (after, 1.5 * move) if after.cost < point.cost else (point, move / 3)
     return point
