@@ -26,6 +26,7 @@ SYNTHETIC = [
     ("spherical", 37, 101, 4, 7_001),
     ("dirac-dct", 21, 42, 2, 9_973),
 ]
+SMALL = [("spherical", 8, 12, 2, 100), ("dirac-hadamard", 16, 32, 2, 200)]
 
 
 def synthetic(family, m, p, k, n, lam=0.1):
@@ -72,13 +73,13 @@ def kkt_residual(D, X, A, lam):
     return (errors.max(axis=0) / np.maximum(lam, np.abs(D.T @ X).max(axis=0))).max()
 
 
-def coding(name, D, X, lam):
+def coding(name, D, X, lam, repeats=4):
     per_signal, few = 1e6 / X.shape[1], X[:, :500]
     lasso = functools.partial(spams.lasso, X, D=D, lambda1=lam, numThreads=1)
-    A, ours = timed(lambda: ss.sparse_code(D, X, lam, sparse=True), 5)
-    B, theirs = timed(lasso, 3)
-    _, ours_dense = timed(lambda: ss.sparse_code(D, X, lam), 5)
-    _, theirs_dense = timed(lambda: lasso().toarray(), 3)
+    A, ours = timed(lambda: ss.sparse_code(D, X, lam, sparse=True), repeats)
+    B, theirs = timed(lasso, repeats)
+    _, ours_dense = timed(lambda: ss.sparse_code(D, X, lam), repeats)
+    _, theirs_dense = timed(lambda: lasso().toarray(), repeats)
     encode = functools.partial(sparse_encode, few.T, D.T, alpha=lam)
     sklearn = min(timed(lambda a=a: encode(algorithm=a))[1] for a in ("lasso_cd", "lasso_lars"))
     errors = (f"{kkt_residual(D, X, codes.toarray(), lam):.0e}" for codes in (A, B))
@@ -177,6 +178,9 @@ def main():
     heading("Sparse coding, µs per signal", "data", *contenders, *ratios)
     for case in [*cases, synthetic("spherical", 100, 333, 12, 3_001, lam=0.05)]:
         coding(*case)
+    for case in SMALL:
+        name, *problem = synthetic(*case)
+        coding(f"{name}, {case[-1]} signals", *problem, repeats=100)
 
     heading("Learning from D°, seconds", "data", "gradient", *contenders, "× best peer")
     for case in cases:

@@ -135,11 +135,26 @@ def test_outputs_are_dense_sparse_or_flat_and_inputs_stay_as_they_were():
     assert X.flags.writeable
 
 
+def test_small_sparse_results_are_sound_and_share_nothing():
+    D, X = problem(8, 12, 30)
+    first, second = (ss.sparse_code(D, X, lam, sparse=True) for lam in (0.5, 0.1))
+    second.sort_indices()
+    second *= 2
+    first.check_format(full_check=True)
+    assert not ss.sparse_code(D, X, 0.1, sparse=True).has_sorted_indices
+    assert kkt_residual(D, X, first.toarray(), 0.5) <= 1e-10
+    np.testing.assert_array_equal(second.toarray(), 2 * ss.sparse_code(D, X, 0.1))
+    assert ss.sparse_code(D, X, 1e3, sparse=True).nnz == 0
+
+
 @pytest.mark.parametrize(
     ("D", "X", "lam", "message"),
     [
         ([[np.nan]], [[1]], 1, "D contains NaN"),
         ([[1]], [[np.inf]], 1, "X contains NaN or inf"),
+        (np.diag([1, -np.inf]), np.eye(2), 1, "D contains NaN or inf"),
+        (np.eye(2), np.append(np.ones(99), np.nan).reshape(2, 50), 1, "X contains NaN"),
+        (np.eye(2), np.ones((2, 0)), 1, "X must be a non-empty"),
         ([[1]], [[1j]], 1, "X is complex"),
         ([[1]], [[1], [1, 2]], 1, "X is not a rectangular"),
         (np.eye(2), np.ones((3, 2)), 1, "X has shape"),

@@ -95,3 +95,9 @@ def test_reference_dictionaries():
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_atoms_of_any_length_are_normalised(scale):
+    D = dl.normalise([[3 * scale, 0], [-4 * scale, 2]])
+    np.testing.assert_allclose(D, [[0.6, 0], [-0.8, 1]])

@@ -18,16 +18,11 @@ from threadpoolctl import ThreadpoolController
 from sparsesweep.arrays import Floats
 
 from .active_set import KKT_TOLERANCE
-from .fixed_signs import LONGEST_GUESS, SYSTEM_ROW
-from .kernels import TILE, Codes, code_signals, correlate, summarise_signals
-from .simd import (
-    LANES,
-    WIDE_PADDING,
-    padded,
-    round_up,
-)
+from .kernels import Codes, code_signals, correlate, lay_out, scratch, summarise_signals
+from .simd import padded
 
 BATCH = 8192
+Batch = TypeVar("Batch")
 Result = TypeVar("Result")
 
 
@@ -44,8 +39,9 @@ def batch_slices(n: int) -> list[slice]:
 
 def as_rows(X: Floats) -> Floats:
     """Return the columns of X as contiguous, read-only rows: the one layout that kernels take."""
-    rows: Floats = np.require(X.T, requirements=("C", "A"))
-    rows.flags.writeable = False
+    flags = X.flags
+    rows = X.T if flags.f_contiguous and flags.aligned else X.T.copy()
+    rows.setflags(write=False)
     return rows
 
 
@@ -62,16 +58,16 @@ def thread_count() -> int:
     return max((int(blas["num_threads"]) for blas in _blas().info()), default=os.cpu_count() or 1)
 
 
-def map_batches(function: Callable[[int], Result], batches: Sequence[object]) -> Iterator[Result]:
-    """Yield function(i) for each batch i, in order."""
+def map_batches(function: Callable[[Batch], Result], batches: Sequence[Batch]) -> Iterator[Result]:
+    """Yield the result for each batch, in order."""
     threads = thread_count() if len(batches) > 1 else 1
     if threads == 1:
-        yield from map(function, range(len(batches)))
+        yield from map(function, batches)
     else:
         with ThreadPoolExecutor(threads) as pool:
             running: deque[Future[Result]] = deque()
-            for i in range(len(batches)):
-                running.append(pool.submit(function, i))
+            for batch in batches:
+                running.append(pool.submit(function, batch))
                 if len(running) > 2 * threads:  # bounds the results that wait in memory
                     yield running.popleft().result()
             yield from (future.result() for future in running)
@@ -81,31 +77,20 @@ class Coder:
     """A dictionary laid out for the kernels. Its signals come from `as_rows`."""
 
     def __init__(self, D: Floats, lam: float) -> None:
-        m, p = D.shape
-        self.D, self.lam, self.rank = D, lam, min(m, p)
-        self.atoms = padded(p, m)
-        self.atoms[:, :m] = D.T
-        self.columns = padded(m, p, WIDE_PADDING)
-        self.columns[:, :p] = D
-        self.gram = padded(round_up(p, WIDE_PADDING), p, WIDE_PADDING)
-        correlate(self.columns, as_rows(self.atoms.T), 0, p, self.gram)
+        self.D, self.lam, self.rank, self.atoms = D, lam, min(D.shape), as_rows(D)
+        self.columns, self.gram = lay_out(self.atoms)
+        correlate(self.columns, self.atoms, 0, len(self.atoms), self.gram)
 
     def code(self, signals: Floats, guess: Codes | None = None) -> Codes:
         """Return proved lasso codes, starting from the signs of `guess`."""
-        n, width, stride = len(signals), len(self.gram), round_up(self.rank + 1, LANES)
-        guess = guess or Codes(np.empty(0), np.empty(0, np.int32), np.zeros(n + 1, np.intp))
+        n = len(signals)
         room = n * self.rank
         out = Codes(np.empty(room), np.empty(room, np.int32), np.zeros(n + 1, np.intp))
-        tile, square = padded(TILE + 1, width), padded(stride + 5, stride)
-        scratch = (
-            tile,
-            square,
-            padded(min(self.rank, LONGEST_GUESS) + 1, SYSTEM_ROW),
-            np.empty(stride, np.intp),
-        )
-        problem = self.columns, self.gram, self.rank, self.lam, signals, guess
+        problem = self.columns, self.gram, self.rank, self.lam, signals
+        guess = guess or Codes(np.empty(0), np.empty(0, np.int32), np.zeros(n + 1, np.intp))
+        memory = scratch(len(self.gram), self.rank, len(guess.values))
         done = 0
-        while (done := code_signals(*problem, out, *scratch, done)) < n:
+        while (done := code_signals(*problem, guess, out, memory, done)) < n:
             a = _solve_by_nnls(self.D, signals[done], self.lam)
             support = np.flatnonzero(a)
             start = out.starts[done]
@@ -117,8 +102,10 @@ class Coder:
 
     def summarise(self, signals: Floats, codes: Codes) -> Summary:
         p, m = self.atoms.shape
+        atoms = padded(p, m)
+        atoms[:, :m] = self.atoms
         summary = Summary(np.empty(len(signals)), padded(p, m), np.zeros((p, p)))
-        summarise_signals(self.atoms, self.lam, signals, *codes, *summary, padded(2, m))
+        summarise_signals(atoms, self.lam, signals, *codes, *summary, padded(2, m))
         return summary
 
 

@@ -2,12 +2,14 @@
 
 import math
 import numbers
+from typing import TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsesweep.arrays import Floats, matrix, real_array
+from sparsesweep.arrays import MAX_ENTRIES, Floats, matrix, real_array
 
+from .kernels import all_finite
 from .simd import INDEX_BITS
 
 MAX_ATOMS = 2**INDEX_BITS  # the Gram matrix then takes 2 GB
@@ -32,13 +34,24 @@ def one_of(value: str, name: str, choices: tuple[str, ...]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
 
 
+def _is_ready(value: ArrayLike) -> TypeGuard[Floats]:
+    """Whether `matrix` would return the value as it is; this is several times quicker."""
+    if type(value) is not np.ndarray or value.dtype != np.float64 or value.ndim != 2:
+        return False
+    flags = value.flags
+    usual = flags.forc and flags.behaved and 0 < value.size <= MAX_ENTRIES
+    return usual and all_finite(value.ravel("K"))
+
+
 def dictionary_and_signals(D: ArrayLike, X: ArrayLike) -> tuple[Floats, Floats]:
     """Return D as m×p and X as m×n; a flat X is one signal."""
-    D, X = matrix(D, "D"), real_array(X, "X")
+    D = D if _is_ready(D) else matrix(D, "D")
+    X = X if _is_ready(X) else real_array(X, "X")
     X = X[:, None] if X.ndim == 1 else X
     if X.ndim != 2 or X.size == 0:
         raise ValueError(f"X must be a non-empty matrix, but its shape is {X.shape}")
-    count(D.shape[1], "the number of atoms in D", most=MAX_ATOMS)
+    if D.shape[1] > MAX_ATOMS:
+        raise ValueError(f"the number of atoms in D is {D.shape[1]:,}; the limit is {MAX_ATOMS:,}")
     if len(X) != len(D):
         raise ValueError(
             f"X has shape {X.shape} but D has shape {D.shape}: "
@@ -68,7 +81,8 @@ def unit_atoms(D: ArrayLike, name: str) -> Floats:
 def normalise(D: ArrayLike, name: str = "D") -> Floats:
     """Return a copy of D with columns of norm 1. Those that have it to rounding keep every bit."""
     D = matrix(D, name)
-    norms = np.linalg.norm(D, axis=0)
+    _, exponents = np.frexp(np.abs(D).max(axis=0))  # scaled exactly, so that no square overflows
+    norms = np.ldexp(np.linalg.norm(np.ldexp(D, -exponents), axis=0), exponents)
     if not norms.all():
         raise ValueError(f"column {norms.argmin()} of {name} is zero, so it cannot be an atom")
     return D / np.where(np.abs(norms - 1) < 1e-14, 1.0, norms)

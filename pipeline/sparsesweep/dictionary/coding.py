@@ -1,5 +1,7 @@
 """Sparse coding, and the costs f, F and φ."""
 
+import copy
+import functools
 from typing import Any
 
 import numpy as np
@@ -8,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from sparsesweep.arrays import Floats, real_array
 
-from .batches import Coder, as_rows, batch_slices, map_batches
+from .batches import BATCH, Coder, as_rows, batch_slices, map_batches
 from .checks import dictionary_and_signals, positive
-from .kernels import Codes
+from .kernels import Codes, code_from_nothing, scatter
 
 
 def sparse_code(D: ArrayLike, X: ArrayLike, lam: float, *, sparse: bool = False) -> Any:
@@ -22,44 +24,55 @@ def sparse_code(D: ArrayLike, X: ArrayLike, lam: float, *, sparse: bool = False)
     """
     given = X
     D, X = dictionary_and_signals(D, X)
-    coder, batches = Coder(D, positive(lam, "lam")), batch_slices(X.shape[1])
-    p = D.shape[1]
+    lam, p, n = positive(lam, "lam"), D.shape[1], X.shape[1]
+    dense = None if sparse else np.zeros((n, p))
+    if n <= BATCH and len((codes := Codes(*code_from_nothing(as_rows(D), lam, as_rows(X)))).starts):
+        if dense is None:
+            return join([codes], p)
+        scatter(*codes, dense)
+    else:
+        coder, batches = Coder(D, lam), batch_slices(n)
 
-    def code(i: int) -> Codes:
-        return coder.code(as_rows(X[:, batches[i]]))
+        def code(batch: slice) -> Codes:
+            return coder.code(as_rows(X[:, batch]))
 
-    if sparse:
-        return join(list(map_batches(code, batches)), p)
-
-    dense = np.zeros((p, X.shape[1]), order="F")
-
-    def fill(i: int) -> None:
-        join([code(i)], p).toarray(out=dense[:, batches[i]])
-
-    list(map_batches(fill, batches))
-    return dense[:, 0] if np.ndim(given) == 1 else dense
+        if dense is None:
+            return join(list(map_batches(code, batches)), p)
+        list(map_batches(lambda batch: scatter(*code(batch), dense[batch]), batches))
+    return dense[0] if n == 1 and np.ndim(given) == 1 else dense.T
 
 
 def join(batches: list[Codes], p: int) -> Any:
     """Return the codes of consecutive batches as one `csc_array` with p rows."""
-    values, atoms, starts = zip(*batches, strict=True)
-    offsets = np.cumsum([0, *map(len, values)])
-    ends = [batch[1:] + offset for batch, offset in zip(starts, offsets[:-1], strict=True)]
+    if len(batches) == 1:
+        # SciPy's checks would take longer than coding a few hundred short signals.
+        ((values, atoms, starts),) = batches
+        array = copy.copy(_zero_codes(p, len(starts) - 1))
+        array.data, array.indices, array.indptr = values, atoms, starts.astype(np.int32)
+        return array
+    all_values, all_atoms, all_starts = zip(*batches, strict=True)
+    offsets = np.cumsum([0, *map(len, all_values)])
+    ends = [batch[1:] + offset for batch, offset in zip(all_starts, offsets[:-1], strict=True)]
     pointers = np.concatenate([[0], *ends], dtype=np.int32 if offsets[-1] < 2**31 else np.int64)
-    arrays = np.concatenate(values), np.concatenate(atoms), pointers
+    arrays = np.concatenate(all_values), np.concatenate(all_atoms), pointers
     return scipy.sparse.csc_array(arrays, shape=(p, len(pointers) - 1))
+
+
+@functools.lru_cache(16)
+def _zero_codes(p: int, n: int) -> Any:
+    return scipy.sparse.csc_array((p, n))
 
 
 def signal_costs(D: ArrayLike, X: ArrayLike, lam: float) -> Floats:
     """Return f_x(D) = min_a ½‖x − Da‖₂² + λ‖a‖₁ for each of the n columns x of X."""
     D, X = dictionary_and_signals(D, X)
-    coder, batches = Coder(D, positive(lam, "lam")), batch_slices(X.shape[1])
+    coder = Coder(D, positive(lam, "lam"))
 
-    def costs(i: int) -> Floats:
-        signals = as_rows(X[:, batches[i]])
+    def costs(batch: slice) -> Floats:
+        signals = as_rows(X[:, batch])
         return coder.summarise(signals, coder.code(signals)).costs
 
-    return np.concatenate(list(map_batches(costs, batches)))
+    return np.concatenate(list(map_batches(costs, batch_slices(X.shape[1]))))
 
 
 def cost(D: ArrayLike, X: ArrayLike, lam: float) -> float:

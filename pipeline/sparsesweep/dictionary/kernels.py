@@ -9,13 +9,15 @@ from sparsesweep.arrays import Floats, Indices
 from sparsesweep.jit import compiled
 
 from .active_set import UNPROVED, Workspace, is_solved, solve
-from .fixed_signs import solve_guesses
+from .fixed_signs import LONGEST_GUESS, SYSTEM_ROW, solve_guesses
 from .simd import (
     LANES,
     WIDE_LANES,
+    WIDE_PADDING,
     load,
     load_wide,
     multiply_add,
+    padded,
     row,
     store,
     total,
@@ -25,6 +27,7 @@ from .simd import (
 
 TILE = 32  # signals whose correlations stay in the cache together
 Integers = NDArray[np.int32]
+Scratch = tuple[Floats, Floats, Floats, Indices]
 
 
 class Codes(NamedTuple):
@@ -57,6 +60,34 @@ def correlate(columns: Floats, signals: Floats, start: int, stop: int, out: Floa
 
 
 @compiled
+def lay_out(atoms: Floats) -> tuple[Floats, Floats]:
+    """Return D, padded for `correlate`, and room for its Gram matrix; `atoms` is Dᵀ."""
+    p, m = atoms.shape
+    width = -(-p // WIDE_PADDING) * WIDE_PADDING
+    columns = padded(m, width)
+    for entry in range(m):
+        for j in range(p):
+            columns[entry, j] = atoms[j, entry]
+    return columns, padded(width, width)
+
+
+@compiled
+def scratch(width: int, rank: int, guessed: int) -> Scratch:
+    """The working memory of `code_signals`, which could not keep it alive behind raw pointers."""
+    stride = (rank // LANES + 1) * LANES
+    systems = padded(min(rank, guessed, LONGEST_GUESS) + 1, SYSTEM_ROW)
+    return padded(TILE + 1, width), padded(stride + 5, stride), systems, np.empty(stride, np.intp)
+
+
+@compiled
+def scatter(values: Floats, atoms: Integers, starts: Indices, out: Floats) -> None:
+    """Write each code into its row of `out`."""
+    for i in range(len(out)):
+        for j in range(starts[i], starts[i + 1]):
+            out[i, atoms[j]] = values[j]
+
+
+@compiled
 def code_signals(
     columns: Floats,
     gram: Floats,
@@ -65,13 +96,11 @@ def code_signals(
     signals: Floats,
     guess: Codes,
     out: Codes,
-    tile: Floats,
-    square: Floats,
-    systems: Floats,
-    active: Indices,
+    memory: Scratch,
     first: int,
 ) -> int:
     """Code the signals from `first` on; return the first that stays unproved, or their number."""
+    tile, square, systems, active = memory
     n, stride = len(signals), square.shape[1]
     guess_values, guess_atoms, guess_starts = guess
     values, atoms, starts = out
@@ -124,6 +153,34 @@ def code_signals(
 
 
 @compiled
+def code_from_nothing(
+    atoms: Floats, lam: float, signals: Floats
+) -> tuple[Floats, Integers, Indices]:
+    """Code one batch in one call, as on small inputs the calls would cost more than the work.
+
+    Return the fields of `Codes`, with no starts if some signal stays unproved.
+    """
+    n, rank = len(signals), min(atoms.shape)
+    zero = n - n  # a literal 0 would have each callee compiled twice
+    columns, gram = lay_out(atoms)
+    correlate(columns, atoms, zero, len(atoms), gram)
+    values, indices = np.empty(n * rank), np.empty(n * rank, np.int32)
+    starts = np.zeros(n + 1, np.intp)
+    out, no_guess = Codes(values, indices, starts), Codes(values, indices, starts.copy())
+    memory = scratch(len(gram), rank, zero)
+    done = code_signals(columns, gram, rank, lam, signals, no_guess, out, memory, zero)
+    return values[: starts[n]].copy(), indices[: starts[n]].copy(), starts[: (n + 1) * (done == n)]
+
+
+@compiled
+def all_finite(values: Floats) -> bool:
+    finite = True
+    for i in range(len(values)):
+        finite &= abs(values[i]) < np.inf
+    return finite
+
+
+@compiled
 def summarise_signals(
     dictionary: Floats,
     lam: float,
@@ -134,10 +191,10 @@ def summarise_signals(
     costs: Floats,
     descent: Floats,
     curvature: Floats,
-    scratch: Floats,
+    two_rows: Floats,
 ) -> None:
     n, m = signals.shape
-    inside, copy = row(scratch, 0), row(scratch, 1)
+    inside, copy = row(two_rows, 0), row(two_rows, 1)
     for entry in range(m):
         inside[entry] = 1.0
     for i in range(n):

@@ -54,7 +54,7 @@ class Objective:
             self.codes[i] = codes = coder.code(self.batches[i], self.codes[i])
             return coder.summarise(self.batches[i], codes)
 
-        summaries = map_batches(visit, self.batches)
+        summaries = map_batches(visit, range(len(self.batches)))
         first_costs, descent, curvature = next(summaries)
         parts = [first_costs]
         for summary in summaries:

@@ -5,7 +5,6 @@ maps these vectors to whatever registers the processor has. Nothing here checks 
 pad their arrays with `padded`.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -37,16 +36,13 @@ def inlined(function: Function) -> Function:
     return kernel
 
 
-def round_up(size: int, multiple: int) -> int:
-    return -(-size // multiple) * multiple
-
-
-def padded(rows: int, columns: int, multiple: int = LANES) -> Floats:
-    """Return zeros whose rows start on cache lines and hold a `multiple` of entries."""
-    shape = rows, round_up(columns, multiple)
-    memory = np.zeros(math.prod(shape) + LANES)
-    start = -memory.ctypes.data % 64 // memory.itemsize
-    return memory[start : start + math.prod(shape)].reshape(shape)
+@compiled
+def padded(rows: int, columns: int) -> Floats:
+    """Return zeros whose rows start on cache lines and hold whole vectors."""
+    width = -(-columns // LANES) * LANES
+    memory = np.zeros(rows * width + LANES)
+    start = -np.intp(memory.ctypes.data) % 64 // memory.itemsize
+    return memory[start : start + rows * width].reshape(rows, width)
 
 
 class Vector(types.Type):  # type: ignore[misc]

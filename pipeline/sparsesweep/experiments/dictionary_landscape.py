@@ -55,6 +55,7 @@ def success(results: xr.Dataset) -> xr.DataArray:
 
 def warm_up() -> None:
     dl.cost(np.eye(2), np.eye(2), 0.1)
+    dl.sparse_code(np.eye(2), np.eye(2), 0.1)
 
 
 def trial(

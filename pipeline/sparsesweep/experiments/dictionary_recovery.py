@@ -86,6 +86,7 @@ def success(results: xr.Dataset, max_error: float | xr.DataArray | None = None) 
 
 def warm_up() -> None:
     dl.learn_dictionary(np.tri(3), 2, 0.1, np.eye(3, 2), method="online", max_iterations=1)
+    dl.sparse_code(np.eye(2), np.eye(2), 0.1)
 
 
 def trial(
