@@ -26,11 +26,12 @@ def sparse_code(D: ArrayLike, X: ArrayLike, lam: float, *, sparse: bool = False)
     D, X = dictionary_and_signals(D, X)
     lam, p, n = positive(lam, "lam"), D.shape[1], X.shape[1]
     dense = None if sparse else np.zeros((n, p))
-    if n <= BATCH and len((codes := Codes(*code_from_nothing(as_rows(D), lam, as_rows(X)))).starts):
+    codes = Codes(*code_from_nothing(as_rows(D), lam, as_rows(X))) if n <= BATCH else None
+    if codes and len(codes.starts):
         if dense is None:
             return join([codes], p)
         scatter(*codes, dense)
-    else:
+    else:  # many signals, or one that needs the fallback
         coder, batches = Coder(D, lam), batch_slices(n)
 
         def code(batch: slice) -> Codes:
