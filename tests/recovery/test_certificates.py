@@ -19,6 +19,7 @@ from recovery_cases import (
 
 import sparsesweep as ss
 from sparsesweep.recovery import interior, newton
+from sparsesweep.recovery.ensembles import draw_matrix
 from sparsesweep.recovery.problem import Problem
 from sparsesweep.recovery.proof import prove
 
@@ -254,3 +255,12 @@ def test_a_column_on_the_verge_of_saturation_is_told_apart(alpha, margin):
     found = ss.certificate(Phi, x0, alpha)
     assert (j in found.extended_support) == (margin > 0)
     assert (found.solver, found.regular) == ("fast", True)
+
+
+@pytest.mark.parametrize("scale", [0.1, 1, 3])
+def test_a_multiplier_that_rounding_leaves_open_is_not_regular(scale):
+    rng = np.random.default_rng(510)
+    m, k = rng.integers(4, 16), rng.integers(1, 4)
+    Phi, x0 = scale * draw_matrix(rng, "partial-dct", m, 16), np.zeros(16)
+    x0[:k] = rng.choice([-1, 1], k)
+    assert [c.regular for c in ss.certificate_path(Phi, x0, [10, 40])] == [True, False]

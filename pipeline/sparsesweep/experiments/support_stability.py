@@ -17,7 +17,7 @@ from sparsesweep.sweep.experiment import Draws, Output, experiment
 OUTPUTS: dict[str, Output | str] = {
     "identifiable": "x⁰ solves basis pursuit",
     "support_excess": "|J| − |I|, if x⁰ is identifiable",
-    "regular": "Theorem 1 applies",
+    "regular": "p and v are unique and not degenerate",
     "norm": "‖p‖_β of the minimum-norm certificate",
     "gap": "the proved relative duality gap",
     "answered_by": Output("the solver that answered", categories=get_args(Solver)),

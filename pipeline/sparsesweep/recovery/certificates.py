@@ -29,7 +29,7 @@ class Certificate:
     norm: float  # ‖p‖_β; inf if x⁰ is not identifiable
     extended_support: Indices | None  # J, sorted
     support_excess: int | None  # |J∖I|
-    regular: bool  # whether Theorem 1 applies
+    regular: bool  # p and v are unique and not degenerate; for α = 1, 2, ∞, Theorem 1 applies
     gap: float  # relative duality gap; 0 for a witness
     solver: str  # which one answered
 
@@ -93,6 +93,9 @@ def certificates_or_errors(
         s, J = found[alpha], np.flatnonzero(supports[alpha])
         excess = np.abs(s.x[supports[alpha] & ~problem.fixed])
         regular = injective[alpha] and bool((excess > ROUNDING * largest(s.x)).all())
+        if 2 < alpha < math.inf:
+            # Rows where p is lost in rounding say nothing about Φv, and the others must fix v.
+            regular &= len(J) <= int(np.count_nonzero(np.abs(s.p) > ROUNDING * largest(s.p)))
         v = 0 - s.x
         return Certificate(alpha, True, s.p, v, s.p_norm, J, len(J) - k, regular, s.gap, s.solver)
 

@@ -123,7 +123,7 @@ class Branch:
         if len(self.points) == 1:
             return x, p
         before, x_before, p_before = self.points[0]
-        share = min((1 / alpha - 1 / last) / (1 / last - 1 / before), 1.5)
+        share = min((alpha - last) / (last - before) * before / alpha, 1.5)
         return np.where(x != 0, x + share * (x - x_before), 0.0), p + share * (p - p_before)
 
     def _closeness(self, alpha: float) -> tuple[Floats, float]:

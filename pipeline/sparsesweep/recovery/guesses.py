@@ -60,7 +60,7 @@ class Guess:
 
     @property
     def support(self) -> Mask:
-        return self.problem.fixed | (self.signs[0] != 0)
+        return np.logical_or(self.problem.fixed, self.signs[0])
 
     @property
     def face(self) -> LossFace:
