@@ -138,6 +138,26 @@ def test_another_criterion_is_not_drawn_as_figure3(tmp_path):
     assert ss.analysis.save_figures(table, tmp_path)[0].name == "probability.png"
 
 
+def test_any_experiments_probabilities_can_be_drawn(tmp_path):
+    table = ss.success_probability(sweep("mine", {"success": lambda g: g.k < 2}, k=[1, 2]))
+    table.attrs |= {"experiment": "dictionary-recovery", "built_in": 1}
+    assert ss.analysis.save_figures(table, tmp_path)[0].name == "probability.png"
+
+
+def test_a_notebook_can_show_a_whole_figure_without_pyplot():
+    figure = ss.analysis.figure3(ss.analysis.stability_probabilities(stability(alpha=2.0)))
+    assert figure._repr_png_().startswith(b"\x89PNG")
+
+
+def test_tables_can_be_made_from_a_path(tmp_path):
+    data = stability(alpha=2.0)
+    path = ss.export(data, tmp_path / "results.nc")
+    assert ss.analysis.stability_probabilities(path).equals(
+        ss.analysis.stability_probabilities(data)
+    )
+    assert ss.analysis.summary_table(path).equals(ss.analysis.summary_table(data))
+
+
 def test_infinity_may_be_spelled_as_in_a_workflow():
     data = stability(alpha=[1, np.inf])
     data["support_excess"] = data.support_excess.where(data.alpha == 1, 20)

@@ -46,7 +46,9 @@ def report(results: Results, folder: str | os.PathLike[str]) -> list[Path]:
         },
         table=table,
         outputs={
-            name: v.attrs["long_name"] for name, v in results.items() if v.attrs.get("long_name")
+            name: v.attrs["long_name"]
+            for name, v in results.items()
+            if v.attrs.get("long_name", name) != name
         },
         errors=_recorded(results, "errors", [])[:MAX_ERRORS],
         workflow=_as_toml(_recorded(results, "workflow", {})),

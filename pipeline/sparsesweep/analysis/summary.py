@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from sparsesweep.analysis.outcomes import (
+    Results,
     applicable,
+    as_dataset,
     has_criterion,
     output_means,
     output_names,
@@ -33,14 +34,14 @@ def thinned(sizes: Mapping[Hashable, int], most: int) -> dict[Hashable, Any]:
 
 
 def summary_table(
-    results: xr.Dataset, max_rows: int = 27, max_outputs: int | None = 4
+    results: Results, max_rows: int = 27, max_outputs: int | None = 4
 ) -> pd.DataFrame:
     """One row for each setting: finished trials, errors, P(success) and the outputs' means.
 
     A larger grid is thinned evenly to `max_rows`. `attrs["settings"]` says how many it has in all,
     and `attrs["success"]` what success means.
     """
-    results = applicable(results)
+    results = applicable(as_dataset(results))
     sizes = {dim: size for dim, size in results.status.sizes.items() if dim != "trial"}
     shown = results.isel(thinned(sizes, max_rows))
     counts = status_counts(shown, "trial")

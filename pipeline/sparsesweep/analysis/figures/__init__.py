@@ -14,6 +14,8 @@ import matplotlib as mpl
 from sparsesweep.analysis.figures.style import STYLE
 from sparsesweep.analysis.outcomes import Results, applicable, as_dataset, built_in_name
 
+_DRAWN_FROM_PROBABILITIES = {"support_stability", "phase_transition"}
+
 
 def save_figures(results: Results, folder: str | os.PathLike[str]) -> list[Path]:
     """Write the experiment's figures into `folder`, each as PNG and PDF, and return their paths.
@@ -25,9 +27,9 @@ def save_figures(results: Results, folder: str | os.PathLike[str]) -> list[Path]
         raise ValueError("save_figures draws the results of a sweep, or their success_probability")
     name = (built_in_name(results) or "").replace("-", "_")
     known = {module.name for module in pkgutil.iter_modules(__path__)}
-    if name not in known or results.attrs.get("own_criterion") == 0:
-        name = "default"  # an experiment's figures are labelled for its own criterion
-    module = importlib.import_module(f"{__name__}.{name}")
+    if "status" not in results:  # an experiment's figures are labelled for its own criterion
+        known = _DRAWN_FROM_PROBABILITIES if results.attrs.get("own_criterion", 1) else set()
+    module = importlib.import_module(f"{__name__}.{name if name in known else 'default'}")
     folder.mkdir(parents=True, exist_ok=True)
     paths = []
     with mpl.rc_context(STYLE):

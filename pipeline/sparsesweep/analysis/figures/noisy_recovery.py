@@ -33,9 +33,6 @@ _EVENTS = {
 
 def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
     """Those figures that the swept parameters allow."""
-    if "status" not in results:
-        yield from default.figures(results)
-        return
     tau = "tau" if "tau" in results.coords else "tau_ratio"
     loss = "alpha" if "alpha" in results.coords else "inv_alpha"
     if "x" in results:

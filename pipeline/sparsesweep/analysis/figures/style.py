@@ -1,5 +1,6 @@
 """The look that all figures share, and the two kinds of plot that most are made of."""
 
+import io
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
@@ -64,12 +65,20 @@ def setting(name: Hashable, value: Any) -> str:
     return f"{symbol(name)} = {value_text(value)}"
 
 
+class _NotebookFigure(Figure):
+    """A notebook shows a plain Figure only after pyplot has drawn something."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(image := io.BytesIO(), format="png")
+        return image.getvalue()
+
+
 def panels(count: int = 1, columns: int = 3, **options: Any) -> tuple[Figure, list[Axes]]:
     """A figure of `count` panels. It is unknown to pyplot, so it needs no display or closing."""
     columns = min(count, columns)
     rows = math.ceil(count / columns)
     size = (4.8, 3.4) if count == 1 else (3.0 * columns + 0.8, 2.7 * rows + 0.2)
-    figure = Figure(figsize=size, layout="constrained")
+    figure = _NotebookFigure(figsize=size, layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **options).flat)
     for spare in axes[count:]:
         spare.remove()

@@ -21,7 +21,7 @@ from sparsesweep.analysis.figures.style import (
     setting,
     with_dims,
 )
-from sparsesweep.analysis.outcomes import evaluated, with_columns
+from sparsesweep.analysis.outcomes import Results, as_dataset, evaluated, with_columns
 from sparsesweep.analysis.probability import success_probability
 from sparsesweep.arrays import Indices
 
@@ -36,8 +36,9 @@ def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
         yield from each_figure(stem, table, ["k", "inv_alpha", "max_excess"], draw)
 
 
-def stability_probabilities(results: xr.Dataset) -> xr.Dataset:
+def stability_probabilities(results: Results) -> xr.Dataset:
     """The probabilities behind both figures: s_e in steps of √(n/10) (the paper has 10), and ∞."""
+    results = as_dataset(results)
     largest = float(evaluated(results.support_excess.fillna(0).max()))
     step = math.ceil(max(1, math.sqrt(_columns(results).max() / 10), largest / 50))
     levels = set(range(0, int(largest) + step, step)).union(*map(_paper_levels, _columns(results)))
