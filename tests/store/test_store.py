@@ -75,6 +75,7 @@ def test_checksums_expose_exactly_the_cells_that_a_stale_chunk_erased(tmp_path):
     assert read_block(backend, SCHEMA, (0, 0)).status.tolist() == [[1, 0], [0, 0]]
 
 
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")  # filters are not thread-safe
 def test_clients_that_race_to_extend_lose_no_value(tmp_path):
     def add(k):
         first = Layout({"k": (k,)}, k, SCHEMA, {}, {})

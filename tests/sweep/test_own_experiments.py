@@ -1,4 +1,7 @@
+import dataclasses
+import functools
 import json
+import pickle
 import shutil
 import subprocess
 import sys
@@ -11,7 +14,8 @@ import xarray as xr
 from sweep_helpers import run, workflow
 
 import sparsesweep as ss
-from sparsesweep.sweep.code import fingerprint
+from sparsesweep.sweep.catalogue import find_experiment
+from sparsesweep.sweep.code import fingerprint, pack
 
 SOURCE = """
 import numpy as np
@@ -45,6 +49,54 @@ def defined(source):
 def test_fingerprint(old, new, same):
     changed = defined(SOURCE.replace(old, new))
     assert (fingerprint(defined(SOURCE)) == fingerprint(changed)) is same
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "class C:\n _s = @\nget = lambda: C._s",
+        "class C:\n _g = staticmethod(lambda: @)\nget = lambda: C._g()",
+        "class C:\n _g = property(lambda self: @)\nget = lambda: C()._g",
+        "class C:\n g = functools.cached_property(lambda self: @)\nget = lambda: C().g",
+        "class C:\n s: int\nc = dataclasses.dataclass(slots=True)(C)(@)\nget = lambda: c.s",
+        "c = types.SimpleNamespace(s=@, g=lambda: 0)\nget = lambda: c.s",
+        "get = functools.singledispatch(lambda x: 0)\nget.register(int, lambda x: @)",
+        "get = {0: @}.get",
+        "get = functools.partial(max, @)",
+        "get = lambda: get.s\nget.s = @",
+        "pattern = re.compile('@')\nget = lambda: pattern",
+        "table = pandas.DataFrame({'a': [@], 'b': ['x']})\nget = lambda: table",
+    ],
+)
+def test_the_fingerprint_follows_objects(template):
+    source = f"import dataclasses, functools, pandas, re, types\n{template}\n"
+    source += "def mine(rng):\n return get()"
+    first, again, second = (fingerprint(defined(source.replace("@", s))) for s in "112")
+    assert first == again != second
+
+
+def test_a_wrapper_of_a_built_in_experiment_is_the_users():
+    built_in = find_experiment("phase-transition")
+
+    def wrapper(value):
+        return ss.experiment(functools.wraps(built_in.function)(lambda **given: value))
+
+    assert built_in.built_in
+    assert not wrapper(1).built_in
+    assert not dataclasses.replace(built_in, version=9).built_in
+    assert fingerprint(wrapper(1)) != fingerprint(wrapper(2))
+    assert pickle.loads(pack(wrapper(7)))() == 7
+
+
+def test_another_numpy_is_refused_unless_accepted_and_both_are_recorded(tmp_path):
+    run(workflow(k=1), tmp_path)
+    plan = tmp_path / "_plan/0.json"
+    plan.write_text(plan.read_text().replace(f'"numpy": "{np.__version__}"', '"numpy": "1.0.0"'))
+    with pytest.raises(ValueError, match=r"NumPy was 1\.0\.0"):
+        run(workflow(k=1, trials=5), tmp_path)
+    for trials, recorded in [(4, "1.0.0"), (5, f"1.0.0, {np.__version__}")]:
+        results = run(workflow(k=1, trials=trials), tmp_path, accept_changed_code=True)
+        assert json.loads(results.attrs["versions"])["numpy"] == recorded
 
 
 def test_changed_code_is_refused_unless_accepted(tmp_path):
@@ -109,7 +161,7 @@ def test_matrix_files(tmp_path, monkeypatch):
     folder = tmp_path / "study"
     folder.mkdir()
     np.save(folder / "a.npy", np.eye(2))
-    (folder / "b.csv").write_text("1,2\n3,4\n")
+    (folder / "b.csv").write_text("1.0,2.0\n3.0,4.0\n")
     (folder / "total.py").write_text(
         "import numpy as np\ndef total(rng, Phi: np.ndarray):\n    return Phi.sum()\n"
     )

@@ -1,11 +1,12 @@
 """A user's code: telling when it has changed, and sending it to workers that lack it."""
 
+import copyreg
 import dis
 import functools
 import hashlib
 import importlib.util
-import inspect
 import pickle
+import random
 import site
 import sys
 import sysconfig
@@ -68,6 +69,22 @@ def _is_users_file(file: str | None) -> bool:
     return not any(Path(file).is_relative_to(folder) for folder in _LIBRARY_FOLDERS)
 
 
+def _is_bookkeeping(name: str, member: object) -> bool:
+    """Whether Python itself keeps this attribute on a class."""
+    is_code = isinstance(member, FunctionType | staticmethod | classmethod)
+    return name == "_abc_impl" or (name.startswith("__") and not is_code)
+
+
+def _recipe(item: Any) -> Any:
+    """The parts from which pickle would rebuild `item`."""
+    try:
+        reducer = copyreg.dispatch_table.get(type(item))
+        recipe = reducer(item) if reducer else item.__reduce_ex__(4)
+    except Exception:  # then no worker can be sent it either
+        return None
+    return [list(part) if isinstance(part, Iterator) else part for part in recipe]
+
+
 class _Walk:
     def __init__(self) -> None:
         self.modules: set[str] = set()
@@ -98,29 +115,23 @@ class _Walk:
     def _object(self, item: Any, names: tuple[str, ...]) -> Iterator[str]:
         if isinstance(item, list | Mapping):
             yield from self.parts(tuple(item if isinstance(item, list) else item.items()), names)
-        elif isinstance(item, functools.partial):
-            yield from self.parts((item.func, item.args, item.keywords))
         elif isinstance(item, Experiment):
             yield from self.parts(item.function)
-        elif isinstance(item, property):
-            yield from self.parts(item.fget)
-        elif inspect.ismethod(item):
-            yield from self.parts((item.__func__, item.__self__))
-        elif isinstance(item, FunctionType) and self._is_users(item.__module__):
+        elif isinstance(item, property | functools.cached_property):
+            yield from self.parts(item.fget if isinstance(item, property) else item.func)
+        elif isinstance(item, FunctionType) and self._is_users(item.__globals__.get("__name__")):
             yield from self._function(item)
-        elif hasattr(item, "__wrapped__"):  # lru_cache, numba, staticmethod
-            yield from self.parts(item.__wrapped__)
         elif isinstance(item, type) and self._is_users(item.__module__):
-            members = (v for k, v in vars(item).items() if k[0] != "_" or inspect.isfunction(v))
+            members = (member for member in vars(item).items() if not _is_bookkeeping(*member))
             yield from self.parts((*item.__bases__, *members))
-        elif hasattr(item, "__qualname__"):
+        elif hasattr(item, "__wrapped__"):  # lru_cache, numba, staticmethod, singledispatch
+            yield from self.parts((item.__wrapped__, getattr(item, "registry", None)))
+        elif isinstance(item, type | FunctionType):
             yield item.__qualname__
-        elif self._is_users(type(item).__module__):
-            yield from self.parts((type(item), getattr(item, "__dict__", None)))
-        else:
+        elif isinstance(item, np.random.RandomState | random.Random):  # global, never the same
             yield type(item).__qualname__
-            with suppress(Exception):  # what cannot be pickled is no data that a worker could use
-                yield hashlib.sha256(pickle.dumps(item)).hexdigest()
+        else:
+            yield from self.parts((type(item), _recipe(item)), names)
 
     def _function(self, function: FunctionType) -> Iterator[str]:
         steps = list(_instructions(function.__code__))
@@ -137,7 +148,7 @@ class _Walk:
                     yield Path(str(file)).read_bytes().hex() if _is_users_file(file) else ""
         for cell in function.__closure__ or ():
             yield from self.parts(cell.cell_contents, names)
-        yield from self.parts((function.__defaults__, function.__kwdefaults__))
+        yield from self.parts((function.__defaults__, function.__kwdefaults__, vars(function)))
 
     def _is_users(self, module: str | None) -> bool:
         if module not in ("__main__", None) and module in sys.modules:

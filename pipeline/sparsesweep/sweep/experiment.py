@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict, Unpack, overload
@@ -57,7 +58,9 @@ class Experiment:
 
     @property
     def built_in(self) -> bool:
-        return self.function.__module__.startswith("sparsesweep.experiments.")
+        """By identity: a user's wrapper or altered copy of a built-in experiment is the user's."""
+        module = sys.modules.get(f"sparsesweep.experiments.{self.name.replace('-', '_')}")
+        return module is not None and any(value is self for value in vars(module).values())
 
 
 class Options(TypedDict, total=False):

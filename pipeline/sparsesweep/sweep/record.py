@@ -57,9 +57,18 @@ def merged_layout(
         record["code"] = old.record["code"]
     for key in ("inputs", "input_shapes"):
         record[key] = old.record.get(key, {}) | record[key]
+    record["versions"] = {
+        name: _with_latest(old.record["versions"].get(name, version), version)
+        for name, version in record["versions"].items()
+    }
     if new == old:  # the recorded workflow is the last one that added cells
         record["workflow"] = old.record["workflow"]
     return replace(new, record=record)
+
+
+def _with_latest(history: str, version: str) -> str:
+    """Every version that has computed cells, such as "2.4.6, 2.5.0"."""
+    return history if history.split(", ")[-1] == version else f"{history}, {version}"
 
 
 def adopt_store(workflow: Workflow, layout: Layout) -> None:
@@ -124,6 +133,8 @@ def _differences(
 
     if old.record["experiment"] != record["experiment"]:
         return [differs("the experiment", old.record["experiment"], record["experiment"])]
+    if old.record["built_in"] != record["built_in"]:
+        return [f"only one of the two is the built-in experiment {record['experiment']}"]
     found = [
         differs(f"the {key.replace('_', ' ')}", old.record[key], record[key])
         for key in ("sampling_version", "seed")
@@ -142,10 +153,16 @@ def _differences(
         for label, digest in workflow.inputs.items()
         if old.record["inputs"].get(label, digest) != digest
     ]
-    if record["code"] != old.record["code"][-1:] and not accept_changed_code:
-        found.append(
-            f"the code of {record['experiment']}, the data that it uses, or Python's version has "
-            "changed (if the stored results still hold, pass --accept-changed-code or "
-            "accept_changed_code=True)"
+    changes = []
+    if record["code"] != old.record["code"][-1:]:
+        changes.append(
+            f"the code of {record['experiment']}, the data that it uses, or Python's version "
+            "has changed"
         )
+    then, now = old.record["versions"]["numpy"].split(", ")[-1], record["versions"]["numpy"]
+    if then.split(".")[:2] != now.split(".")[:2]:
+        changes.append(f"NumPy was {then} and is {now}, whose random draws may differ")
+    if not accept_changed_code:
+        remedy = "pass --accept-changed-code or accept_changed_code=True"
+        found += [f"{change} (if the stored results still hold, {remedy})" for change in changes]
     return found

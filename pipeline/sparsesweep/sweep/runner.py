@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from sweepstore.backend import Backend, StoreError, open_backend
 from sweepstore.layout import Layout, Schema
@@ -106,7 +106,9 @@ def fill_store(
     if damaged := len(prepared.found.damaged):
         display.say(f"Damaged: {count_of(damaged, 'block')}; the cells hit are computed again.")
     if prepared.layout and not prepared.cells_to_do:
-        _write_plan(backend, prepared, prepared.layout.schema, options)
+        # Metadata and inputs are mended, but a run that computes nothing is not recorded.
+        update_layout(backend, lambda old: cast(Layout, old))
+        save_inputs(backend, prepared.workflow)
         return prepared.found
 
     started = time.monotonic()

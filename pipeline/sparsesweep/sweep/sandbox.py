@@ -23,7 +23,12 @@ from .cells import Program, Request
 from .rows import Rows
 
 POLL_SECONDS = 0.05
-THREAD_VARIABLES = [f"{pool}_NUM_THREADS" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA")]
+CHILD_SETTINGS = {
+    **{f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA")},
+    # glibc then reuses large temporaries, instead of mapping them afresh for every cell.
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20),
+}
 _CLOSED = object()
 
 
@@ -109,16 +114,12 @@ class Sandbox:
             cast(IO[bytes], self._child.stdin).close()
 
     def _start(self) -> None:
-        environment = dict.fromkeys(THREAD_VARIABLES, "1") | {
-            "PYTHONPATH": os.pathsep.join(os.path.abspath(folder) for folder in sys.path)
-        }
-        inherited = dict(os.environ)
-        inherited.pop("MALLOC_TRIM_THRESHOLD_", None)  # Dask's setting slows large temporaries
+        paths = {"PYTHONPATH": os.pathsep.join(os.path.abspath(folder) for folder in sys.path)}
         self._child = subprocess.Popen(
             [sys.executable, "-Pum", f"{__package__}.child", str(os.getpid())],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=inherited | environment,
+            env=os.environ | CHILD_SETTINGS | paths,
             start_new_session=True,  # Ctrl-C goes to the client, which stops things in order
         )
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
