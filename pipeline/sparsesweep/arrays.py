@@ -59,3 +59,22 @@ def nonnegative(value: float, name: str) -> float:
     if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
         raise ValueError(f"{name} must be a finite number that is at least 0, not {value!r}")
     return float(value)
+
+
+def positive(value: float, name: str) -> float:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
+        raise ValueError(f"{name} must be a finite number above 0, not {value!r}")
+    return float(value)
+
+
+def count(value: float, name: str, least: int = 1, most: float = math.inf) -> int:
+    number = float(value) if isinstance(value, numbers.Real) else math.nan
+    if not (number.is_integer() and least <= number <= most):
+        limits = f"from {least} to {most}" if most < math.inf else f"of at least {least}"
+        raise ValueError(f"{name} must be a whole number {limits}, not {value!r}")
+    return int(value)
+
+
+def one_of(value: str, name: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")

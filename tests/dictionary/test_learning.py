@@ -164,3 +164,11 @@ def test_support_and_sign_recovery():
     truth, codes = [[1, 1, 1, 0], [0, 0, 0, 0]], [[2, -1, 1, 0], [0, 0, 1e-20, 0]]
     assert dl.support_recovery(codes, truth).tolist() == [True, True, False, True]
     assert dl.sign_recovery(codes, truth).tolist() == [True, False, False, True]
+
+
+@pytest.mark.parametrize("method", ["batch", "online"])
+def test_a_lambda_that_silences_every_atom_is_not_convergence(method):
+    X = np.random.default_rng(0).standard_normal((8, 200))
+    fit = ss.learn_dictionary(X, 12, lam=100.0, method=method)
+    assert (fit.converged, fit.stop_reason) == (False, "all codes zero")
+    assert fit.cost == pytest.approx((X**2).sum() / 400)

@@ -8,10 +8,10 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike
 
-from sparsesweep.arrays import Floats, real_array
+from sparsesweep.arrays import Floats, positive, real_array
 
 from .batches import BATCH, Coder, as_rows, batch_slices, map_batches
-from .checks import dictionary_and_signals, positive
+from .checks import dictionary_and_signals
 from .kernels import Codes, code_from_nothing, scatter
 
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsesweep.arrays import Floats, Indices, matrix
+from sparsesweep.arrays import Floats, Indices, count, matrix
 
-from .checks import count, unit_atoms
+from .checks import unit_atoms
 
 MAX_SUPPORTS = 200_000
 

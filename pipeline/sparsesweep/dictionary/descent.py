@@ -11,7 +11,7 @@ from sparsesweep.jit import compiled
 from .objective import Objective, Point, inner, retract, tangent
 from .simd import LANES, load, multiply_add, padded, row, store, zeros
 
-Stop = Literal["converged", "iteration limit", "no progress"]
+Stop = Literal["converged", "iteration limit", "no progress", "all codes zero"]
 History = deque[tuple[Floats, Floats, float]]  # steps, changes of gradient, their inner products
 
 _MEMORY = 8

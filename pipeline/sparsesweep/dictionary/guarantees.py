@@ -8,9 +8,9 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsesweep.arrays import Floats, nonnegative
+from sparsesweep.arrays import Floats, count, nonnegative, one_of, positive
 
-from .checks import count, one_of, positive, unit_atoms
+from .checks import unit_atoms
 from .coherence import Isometry, cumulative_coherence, frame_bound, rip_constants
 from .model import SignalModel
 

@@ -7,9 +7,9 @@ import numpy as np
 import scipy.optimize
 from numpy.typing import ArrayLike
 
-from sparsesweep.arrays import Floats, matrix, nonnegative
+from sparsesweep.arrays import Floats, count, matrix, nonnegative, positive
 
-from .checks import count, dictionary_and_signals, positive, same_shape, unit_atoms
+from .checks import dictionary_and_signals, same_shape, unit_atoms
 from .coherence import MAX_SUPPORTS, all_supports, blocks
 from .model import Seed, SignalModel, random_supports
 from .objective import Objective, Point, inner, tangent

@@ -6,9 +6,9 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsesweep.arrays import Floats, matrix, nonnegative
+from sparsesweep.arrays import Floats, count, matrix, nonnegative, one_of, positive
 
-from .checks import MAX_ATOMS, count, normalise, one_of, positive
+from .checks import MAX_ATOMS, normalise
 from .descent import Stop, descend
 from .model import Seed, random_directions
 from .objective import Objective
@@ -70,6 +70,8 @@ def learn_dictionary(
         point, reason, iterations = learn_online(
             objective, objective(D), tolerance, limit, batch_size, rng
         )
+    if point.cost > 0 and not point.curvature.any():
+        reason = "all codes zero"  # λ is so large that F is flat here, and nothing was learned
     return DictionaryFit(point.D, point.cost, point.gradient_norm, reason, iterations)
 
 

@@ -10,9 +10,19 @@ import scipy.linalg
 import scipy.sparse
 from numpy.typing import ArrayLike
 
-from sparsesweep.arrays import MAX_ENTRIES, Floats, Indices, matrix, nonnegative, vector
+from sparsesweep.arrays import (
+    MAX_ENTRIES,
+    Floats,
+    Indices,
+    count,
+    matrix,
+    nonnegative,
+    one_of,
+    positive,
+    vector,
+)
 
-from .checks import MAX_ATOMS, count, normalise, one_of, positive
+from .checks import MAX_ATOMS, normalise
 
 Family = Literal["orthonormal", "dirac-hadamard", "dirac-dct", "spherical"]
 Law = Literal["constant", "two-level", "uniform", "profile"]

@@ -4,14 +4,13 @@ from typing import Literal, get_args
 
 from numpy.typing import ArrayLike
 
-from sparsesweep.arrays import Floats, matrix, vector
+from sparsesweep.arrays import Floats, matrix, one_of, vector
 
 Solver = Literal["fast", "cvxpy"]
 
 
 def checked_solver(solver: Solver) -> Solver:
-    if solver not in get_args(Solver):
-        raise ValueError(f"solver must be 'fast' or 'cvxpy', not {solver!r}")
+    one_of(solver, "solver", get_args(Solver))
     return solver
 
 
