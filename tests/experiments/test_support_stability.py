@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import sparsesweep as ss
+from sparsesweep.experiments.support_stability import support_stability
 
 
 def workflow(trials, **parameters):
@@ -37,3 +38,14 @@ def test_mean_excess_at_the_papers_size(client, tmp_path):
     results = ss.run(workflow(20, **grid), tmp_path / "s.zarr", client=client)
     difference = results.support_excess.mean("trial").values - mean
     assert (np.abs(difference) < 3.5 * deviation * math.sqrt(1 / 20 + 1 / 50)).all()
+
+
+@pytest.mark.parametrize(
+    ("trial", "k", "alpha"),
+    [(0, 530, math.inf), (12, 460, 1)],
+    ids=["a multiplier of 4e-7", "a float32 factor that gives no direction"],
+)
+def test_hard_cells_of_the_papers_sweep_need_no_fallback(trial, k, alpha):
+    cell = support_stability(ss.Draws(0, trial), n=1000, m=900, k=[k], alpha=[alpha])
+    outputs = dict(cell)[0]
+    assert (outputs["answered_by"], outputs["regular"]) == ("fast", True)

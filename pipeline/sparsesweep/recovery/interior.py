@@ -67,7 +67,8 @@ class InteriorPoint:
             length, growth, products = barrier.advance(M, R, self.miss, balance, *pairs, *condition)
             self.kappa *= growth
             gap = products / (2 * len(self.boxes) * self.first_mu)
-            if not (length > 1e-8 and 1e-20 < gap < 1e20):
+            # A short step may only mean that float32 has run out of digits.
+            if not ((length > 1e-8 or self.single) and 1e-20 < gap < 1e20):
                 return
             self.single &= gap > SINGLE_UNTIL and length > 0.1
             yield gap
