@@ -4,6 +4,7 @@ import shlex
 import signal
 import sys
 import time
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -242,6 +243,7 @@ def _beside(store: str, suffix: str) -> Path:
 def main() -> None:
     """Exit with 1 if cells are errors, 2 if the command failed, and 130 if it was stopped."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as a batch system stops a job
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app()
     except (ValueError, OSError, RuntimeError) as error:

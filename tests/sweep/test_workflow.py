@@ -57,6 +57,7 @@ def test_axis_values(name, given, values):
         ({"seed": 1}, r"move it above \[parameters\]"),
         ({"k": -1}, "k: -1 is not allowed"),
         ({"k": 1.5}, "k: 1.5 is not allowed"),
+        ({"k": "1:10"}, "A range is written"),
         ({"k": True}, "not a number"),
         ({"k": []}, "0 values"),
         ({"k": [[1, 2]]}, "k: "),

@@ -60,6 +60,8 @@ class Parameter:
             )
         except pydantic.ValidationError as error:
             reason = error.errors()[0]["msg"].replace("Input", "it", 1)
+            if isinstance(value, str) and (":" in value or ".." in value):
+                reason += ". A range is written {start=1, stop=10, step=1}"
             raise ValueError(f"{value!r} is not allowed: {reason}") from None
         if not isinstance(valid, bool | int | float | str | None) or valid != valid:
             raise ValueError(f"{value!r} is not a number, a string, true or false")
