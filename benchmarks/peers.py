@@ -46,7 +46,12 @@ def cvxpy_solvers(alpha, large):
 def cvxpy_certificate(Phi, x0, alpha, solver):
     on, beta = x0 != 0, conjugate(alpha)
     p, eta = cp.Variable(len(Phi)), cp.Variable(len(x0))
-    constraints = [Phi.T @ p == eta, eta[on] == x0[on], eta[~on] <= 1, eta[~on] >= -1]
+    # Each solver gets the statement that it solves faster.
+    if solver == "DAQP":
+        off = Phi[:, ~on].T @ p
+        constraints = [Phi[:, on].T @ p == x0[on], off <= 1, off >= -1]
+    else:
+        constraints = [Phi.T @ p == eta, eta[on] == x0[on], eta[~on] <= 1, eta[~on] >= -1]
     _solve(cp.sum_squares(p) if alpha == 2 else _norm(p, beta), constraints, solver)
     return math.inf if p.value is None else norm(p.value, beta)
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from sparsesweep.arrays import Floats, Indices, Mask
 from sparsesweep.recovery.arguments import Solver, checked_instance, checked_solver
-from sparsesweep.recovery.continuation import CertificatePath
+from sparsesweep.recovery.continuation import solve_path
 from sparsesweep.recovery.dense import column_span, gram_factor
 from sparsesweep.recovery.errors import UnprovedError
 from sparsesweep.recovery.identifiability import Identifiability
@@ -71,7 +71,7 @@ def certificates_or_errors(
     problem = Problem.of_certificate(Phi, x0)
     try:
         with np.errstate(all="ignore"):
-            found = CertificatePath(problem, solver).solve(alphas)
+            found = solve_path(problem, alphas, solver)
     except UnprovedError as error:
         return [error] * len(alphas)
     if isinstance(found, Identifiability):

@@ -84,7 +84,6 @@ def solve_on_working_set(problem: Problem, closeness: Floats, margin: float) -> 
         if (closeness[~working] < 1 - TOLERANCE).all():
             x = np.zeros(n)
             x[columns] = partial.x
-            solution = prove(problem, x, partial.p)
-            return solution and replace(solution, injective=partial.injective)
+            return prove(problem, x, partial.p, partial.injective)
         working = working | (closeness > 1 - margin)
     return solve_cold(problem)

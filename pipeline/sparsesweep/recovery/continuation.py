@@ -9,6 +9,7 @@ from sparsesweep.arrays import Floats
 from sparsesweep.recovery import reference
 from sparsesweep.recovery.arguments import Solver
 from sparsesweep.recovery.cold import OVERHEAD, solve_cold, solve_on_working_set
+from sparsesweep.recovery.euclidean import euclidean
 from sparsesweep.recovery.flat_rows import settle_flat_rows
 from sparsesweep.recovery.gram import ActiveColumns
 from sparsesweep.recovery.identifiability import Identifiability, decide
@@ -20,53 +21,31 @@ from sparsesweep.recovery.tableau import iteration_costs
 LONGEST_STEP = 1.0
 
 
-def euclidean(problem: Problem, columns: ActiveColumns, most: float = math.inf) -> Solution | None:
-    """Solve the problem with α = 2 from no start, with up to `most` active columns."""
-    columns.reset(np.flatnonzero(problem.fixed))
-    x, ones = np.zeros(len(problem.s)), np.ones(len(problem.y))
-    if not problem.homogeneous:
-        # x = 0 is optimal for τ = ‖y‖, and Newton's method shrinks τ from there.
-        p = problem.y / np.abs(problem.y @ problem.Phi).max()
-        return settle(problem, columns, x, p, most)
-    # The least-norm solution of Φ_Iᵀp = s, refined once: for small k it is already the answer.
-    columns.prepare(ones)
-    p, support = 0 * ones, columns.members
-    for accuracy in (1e-4, 1e-11):
-        excess = columns.correlations(p) - problem.s[support]
-        if (solved := columns.solve(ones, 0 * ones, excess, accuracy)) is None:
-            return None
-        x[support] += solved[0]
-        p = -columns.times(x)
-    return settle(problem, columns, x, p, most)
+def solve_path(
+    problem: Problem, alphas: Sequence[float], solver: Solver
+) -> dict[float, Solution] | Identifiability:
+    """Return the solutions that could be proved, or the verdict if x⁰ is not identifiable.
 
-
-class CertificatePath:
-    """Chooses a method for each α: Newton from a neighbour, else interior point, else cvxpy."""
-
-    def __init__(self, problem: Problem, solver: Solver) -> None:
-        self.problem, self.solver = problem, solver
-
-    def solve(self, alphas: Sequence[float]) -> dict[float, Solution] | Identifiability:
-        """Return the solutions that could be proved, or the verdict if x⁰ is not identifiable."""
-        problem, found = self.problem, {}
-        columns = ActiveColumns(problem.Phi)
-        start = euclidean(problem, columns) if self.solver == "fast" else None
-        if start is None and not (verdict := decide(problem, self.solver)).identifiable:
-            return verdict
-        if start is None and self.solver == "fast":
-            start = solve_cold(problem)
-        if start is not None:
-            found[2.0] = start
-            above, below = {a for a in alphas if a > 2}, {a for a in alphas if a < 2}
-            for side in filter(None, (sorted(above), sorted(below, reverse=True))):
-                found.update(Branch(problem, columns, start).follow(side))
-        for alpha in set(alphas) - set(found):
-            if solution := reference.solve(problem.with_alpha(alpha)):
-                found[alpha] = solution
-        settled = {
-            a: settle_flat_rows(problem.with_alpha(a), found[a]) for a in {*alphas} & {*found}
-        }
-        return {alpha: solution for alpha, solution in settled.items() if solution}
+    Each α is tried by Newton's method from a neighbour, then by interior point, then by cvxpy.
+    """
+    columns, found = ActiveColumns(problem.Phi), {}
+    start = euclidean(problem, columns) if solver == "fast" else None
+    if start is None and not (verdict := decide(problem, solver)).identifiable:
+        return verdict
+    if start is None and solver == "fast":
+        start = solve_cold(problem)
+    if start is not None:
+        found[2.0] = start
+        above, below = {a for a in alphas if a > 2}, {a for a in alphas if a < 2}
+        for side in filter(None, (sorted(above), sorted(below, reverse=True))):
+            found.update(Branch(problem, columns, start).follow(side))
+    proved = {}
+    for alpha in set(alphas):
+        at_alpha = problem.with_alpha(alpha)
+        solution = found.get(alpha) or reference.solve(at_alpha)
+        if solution := solution and settle_flat_rows(at_alpha, solution):
+            proved[alpha] = solution
+    return proved
 
 
 class Branch:

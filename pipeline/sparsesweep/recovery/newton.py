@@ -6,7 +6,6 @@ ends on the exact active set.
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -49,7 +48,7 @@ def settle(
         if not problem.homogeneous:
             level = sphere_level(p_hat, r_hat, nu, rho, alpha, tau)
             error = max(error, abs(float(p_hat @ r / level) - 1))
-        leaving, entering, infeasibility = _exchange(
+        leaving, entering, infeasibility = exchange(
             x, eta, target, problem.fixed, columns.members, len(p)
         )
         error, changes = max(error - blur, infeasibility), len(leaving) + len(entering)
@@ -95,8 +94,8 @@ def settle(
 def _proved(problem: Problem, columns: ActiveColumns, x: Floats, p: Floats) -> Solution | None:
     if not problem.homogeneous:
         return prove(problem, x, p)
-    solution = prove(problem, x * problem.tau / norm(columns.times(x), problem.alpha), p)
-    return solution and replace(solution, injective=columns.independent())
+    x = x * problem.tau / norm(columns.times(x), problem.alpha)
+    return prove(problem, x, p, columns.independent())
 
 
 def _solve(
@@ -122,7 +121,7 @@ def _add_by_slot(x: Floats, members: Indices, dx: Floats) -> None:
 
 
 @compiled
-def _exchange(
+def exchange(
     x: Floats, eta: Floats, target: Floats, fixed: Mask, members: Indices, m: int
 ) -> tuple[Indices, Indices, float]:
     """Return the slots that leave, the columns that enter, and the largest error in η.

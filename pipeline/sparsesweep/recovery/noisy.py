@@ -9,9 +9,9 @@ from sparsesweep.arrays import Floats, matrix, nonnegative, vector
 from sparsesweep.recovery import reference
 from sparsesweep.recovery.arguments import Solver, checked_solver
 from sparsesweep.recovery.cold import solve_cold
-from sparsesweep.recovery.continuation import euclidean
 from sparsesweep.recovery.dense import column_span
 from sparsesweep.recovery.errors import InfeasibleError, UnprovedError
+from sparsesweep.recovery.euclidean import euclidean
 from sparsesweep.recovery.faces import polish
 from sparsesweep.recovery.gram import ActiveColumns
 from sparsesweep.recovery.guesses import guess

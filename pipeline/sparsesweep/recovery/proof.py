@@ -18,8 +18,11 @@ ROUNDING = 1e-11
 DUST = 1e-13
 
 
-def prove(problem: Problem, x: Floats, p: Floats) -> Solution | None:
-    """Return the pair as a solution if both are feasible and their values agree."""
+def prove(problem: Problem, x: Floats, p: Floats, injective: bool = False) -> Solution | None:
+    """Return the pair as a solution if both are feasible and their values agree.
+
+    `injective` is passed on to the solution, unchecked.
+    """
     Phi, y, tau, alpha = problem.Phi, problem.y, problem.tau, problem.alpha
     eta = p @ Phi
     if not dual_violation(eta, problem.s, problem.fixed) <= TOLERANCE:
@@ -33,7 +36,7 @@ def prove(problem: Problem, x: Floats, p: Floats) -> Solution | None:
     scale = max(abs(primal), 1e-5 * tau * p_norm)
     if not abs(primal - dual) <= TOLERANCE * scale:
         return None
-    return Solution(x, p, eta, p_norm, abs(primal - dual) / scale if scale else 0.0)
+    return Solution(x, p, eta, p_norm, abs(primal - dual) / scale if scale else 0.0, injective)
 
 
 def without_dust(x: Floats) -> Floats:
