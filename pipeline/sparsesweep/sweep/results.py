@@ -19,6 +19,7 @@ from sweepstore.runs import SILENT_SECONDS, all_runs, open_runs
 from sweepstore.survey import errors, survey
 
 from .display import count_of, duration
+from .startup import first_use_of
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -28,6 +29,7 @@ Store = str | os.PathLike[str]
 LISTED_ERRORS = 1000
 
 
+@first_use_of("sweepstore.dataset")
 def open_results(store: Store) -> xr.Dataset:
     """Open a store, finished or not, as a dataset over the swept parameters and `trial`.
 

@@ -25,6 +25,7 @@ from .record import merged_layout, save_inputs
 from .sandbox import borrowed, close_sandboxes, start_sandboxes
 from .settings import Source
 from .sizing import MAX_BLOCK_CELLS, Sample, choose_chunks, time_cells
+from .startup import first_use_of
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -128,7 +129,8 @@ def _cluster(
     prepared: Preparation, options: RunOptions, cleanup: ExitStack
 ) -> tuple[Client, float | None]:
     """The client, and the memory limit of a cell unless that is for each worker to say."""
-    from . import cluster  # Dask is slow to import, and a finished store does not need it
+    with first_use_of("distributed"):
+        from . import cluster  # Dask is slow to import, and a finished store does not need it
 
     memory = prepared.workflow.settings.memory
     if options.embedded:
