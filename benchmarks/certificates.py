@@ -1,7 +1,11 @@
 """Minimum-norm certificates against cvxpy and DAQP."""
 
 import math
+import subprocess
+import sys
+import tempfile
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -22,18 +26,29 @@ def cvxpy_time(Phi, x0, found, repeats=1):
 
 
 def path():
-    """cvxpy solves one cell for each k, and the cells are spread evenly over the 41 α."""
+    """cvxpy solves one cell for each k: α = 1, 2 and ∞, and eight that stand for the other 38."""
     heading("The paper's 41 α, 900×1000", "k", "ms per certificate", "α for cvxpy", "cvxpy, s")
-    ours, theirs = [], []
+    ours, theirs, weights = [], [], []
     for k, cell in zip(range(50, 551, 50), (20, 0, 32, 12, 40, 4, 24, 16, 36, 8, 28), strict=True):
         Phi, x0 = peers.instance(900, 1000, k)
         found, seconds = timed(partial(ss.certificate_path, Phi, x0, PAPER_ALPHAS))
         name, peer_seconds = cvxpy_time(Phi, x0, found[cell])
         ours.append(seconds / len(found))
         theirs.append(peer_seconds)
+        weights.append(1 if found[cell].alpha in (1, 2, math.inf) else 38 / 8)
         row(k, 1e3 * ours[-1], found[cell].alpha, f"{peer_seconds:.2f} ({name})")
-    ratio = np.mean(theirs) / np.mean(ours)
-    row("mean", 1e3 * np.mean(ours), "", f"{np.mean(theirs):.2f}, **{ratio:.0f}×**")
+    peer = np.average(theirs, weights=weights)
+    for name, seconds in (("mean", np.mean(ours)), ("command line", command_line_seconds())):
+        row(name, 1e3 * seconds, "all 41", f"{peer:.2f}, **{peer / seconds:.0f}×**")
+
+
+def command_line_seconds(trials=8, workers=2):
+    """Return the core-seconds per cell of `stability-figure4`, start-up and figures included."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [Path(sys.executable).with_name("sparsesweep"), "run", "stability-figure4"]
+        command += [f"--store={folder}/s.zarr", f"--set=trials={trials}", f"--workers={workers}"]
+        _, seconds = timed(partial(subprocess.run, command, check=True, capture_output=True))
+    return seconds * workers / (trials * 60 * len(PAPER_ALPHAS))
 
 
 def cold(m, n, sparsities, alphas, repeats):

@@ -96,7 +96,7 @@ def paper_sweep(seconds_on_one_worker=70):
     heading(f"stability-figure4 with {trials} matrices, first task to last", *columns)
     walls = []
     for workers in (1, 2):
-        wall, worker_time, in_trials = paper_run(workers, {"trials": trials, "block": full.block})
+        wall, worker_time, in_trials = paper_run(workers, {"trials": trials})
         walls.append(wall)
         row(workers, wall, walls[0] / wall, 100 * (1 - in_trials / worker_time))
 

@@ -82,7 +82,7 @@ def settle(
                 return None
             reach = float(p_hat @ solved[1])
             wanted = (float(p_hat @ (r - du)) - level) / reach if reach else math.inf
-            growth = min(max(wanted, -0.5), 1.0 if changes or step == 0 else 4.0)
+            growth = min(max(wanted, -0.5), 0.7 if changes or step == 0 else 4.0)
             dx, du = dx + growth * solved[0], du + growth * solved[1]
             q, nu = q + growth * p_hat, nu * (1 + growth)
         _add_by_slot(x, columns.members, dx)
