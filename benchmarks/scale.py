@@ -89,7 +89,7 @@ def paper_run(workers, overrides):
     return wall, sum(max(t) - min(t) for t in spans.values()), float(results.seconds.sum())
 
 
-def paper_sweep(seconds_on_one_worker=70):
+def paper_sweep(seconds_on_one_worker=110):
     full = ss.plan("stability-figure4", workers=1)
     trials = 2 * max(1, round(seconds_on_one_worker * full.shape["trial"] / full.seconds / 2))
     columns = ("workers", "s", "speed-up", "scheduling and storage, % of worker time")

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -173,3 +175,12 @@ def test_parameters_may_have_any_name():
     assert ss.success_probability(data).probability.dims == ("y", "lower_")
     assert ss.analysis.summary_table(data)["lower"].tolist() == [0, 1] * 3
     assert len(list(default.figures(data))) == 2
+
+
+def test_the_papers_figures_are_redrawn_from_the_shipped_probabilities(tmp_path):
+    shipped = Path(__file__).parents[2] / "docs" / "paper" / "probabilities.nc"
+    written = ss.analysis.save_figures(shipped, tmp_path)
+    assert {path.stem for path in written} == {"figure3", "figure4"}
+    with xr.open_dataset(shipped) as table:
+        assert (table.trials == 200).all()
+        assert not table.errors.any()

@@ -18,11 +18,14 @@ from distributed.comm import CommClosedError
 from .compatibility import environment, incompatibility
 from .task import Job, check_worker
 
-# The embedded workers only wait for their child processes, so there is nothing to profile.
+# The embedded workers only wait for their child processes, so there is nothing to profile or
+# to balance, and every periodic check would take its time from them.
 _QUIET = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "500ms",
     "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.system-monitor.interval": "5s",
+    "distributed.scheduler.active-memory-manager.start": False,
     "distributed.scheduler.worker-ttl": None,
 }
 

@@ -84,7 +84,7 @@ def choose_chunks(workflow: Workflow, sample: Sample) -> Index:
         return tuple(workflow.settings.block.get(dim, 1) for dim in dims)
     batch = _batch_dims(workflow)
     total = sample.seconds * math.prod(workflow.shape)
-    seconds = np.clip(total / 64, 1, 10) if batch else np.clip(total / 200, 0.5, 5)
+    seconds = np.clip(total / 48, 1, 10) if batch else np.clip(total / 200, 0.5, 5)
     cell_bytes = Schema((), sample.outputs, {}).bytes_per_cell
     most_cells = min(max(math.prod(workflow.shape) // 16, 2**13), MAX_BLOCK_CELLS)
     largest = max(1, min(most_cells, MAX_BLOCK_BYTES // cell_bytes))
