@@ -42,8 +42,8 @@ def test_mean_excess_at_the_papers_size(client, tmp_path):
 
 @pytest.mark.parametrize(
     ("trial", "k", "alpha"),
-    [(0, 530, math.inf), (12, 460, 1)],
-    ids=["a multiplier of 4e-7", "a float32 factor that gives no direction"],
+    [(0, 530, math.inf), (12, 460, 1), (177, 210, 1)],
+    ids=["a multiplier of 4e-7", "a float32 factor that gives no direction", "a residual of 2e-8"],
 )
 def test_hard_cells_of_the_papers_sweep_need_no_fallback(trial, k, alpha):
     cell = support_stability(ss.Draws(0, trial), n=1000, m=900, k=[k], alpha=[alpha])

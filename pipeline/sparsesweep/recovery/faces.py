@@ -61,11 +61,14 @@ def _on_face(guessed: Guess) -> Solution | None:
         return solution
     # Strict complementarity proves that exactly these columns are saturated by every optimal p.
     free = ~problem.fixed
-    if not _strict(x[free], solution.eta[free], 1.0, guessed.signs[0][free]):
-        return None
     r, p = -problem.Phi @ x, solution.p
     pair = (r, p, solution.p_norm) if problem.alpha == 1 else (p, r, problem.tau)
-    return replace(solution, injective=bool(inverse) and _strict(*pair, guessed.signs[1]))
+    columns = _margin(x[free], solution.eta[free], 1.0, guessed.signs[0][free])
+    rows = _margin(*pair, guessed.signs[1])
+    # A row with a slightly wrong sign passes the duality gap, but belongs to the next vertex.
+    if not (columns > ROUNDING and rows >= -ROUNDING):
+        return None
+    return replace(solution, injective=bool(inverse) and rows > ROUNDING)
 
 
 def _lu(system: Floats) -> tuple[Floats, Indices] | None:
@@ -86,11 +89,10 @@ def _least_squares(A: Floats, b: Floats, c: Floats) -> tuple[Floats, Floats]:
 
 
 @compiled
-def _strict(multiplier: Floats, value: Floats, bound: float, signs: Floats) -> bool:
-    """Whether each active entry has a multiplier and each other one a slack, beyond rounding."""
-    peak = largest(multiplier)
+def _margin(multiplier: Floats, value: Floats, bound: float, signs: Floats) -> float:
+    """Return the least of the active entries' multipliers and the others' slacks, both relative."""
+    peak, least = largest(multiplier), 1.0
     for i in range(len(signs)):
         margin = signs[i] * multiplier[i] / peak if signs[i] else 1 - abs(value[i]) / bound
-        if not margin > ROUNDING:
-            return False
-    return True
+        least = min(least, margin if margin == margin else 0.0)
+    return least
