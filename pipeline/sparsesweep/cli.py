@@ -210,11 +210,7 @@ def certify(
     """Print identifiability, the extended support and the safe noise level for each α."""
     from .certify import certify_files
 
-    texts = ",".join(alpha or ["1,2,inf"]).replace("∞", "inf").split(",")
-    try:
-        alphas = [float(text) for text in texts]
-    except ValueError:
-        raise ValueError(f"--alpha takes numbers or inf, not {','.join(texts)}.") from None
+    alphas = [text.strip() for text in ",".join(alpha or ["1,2,inf"]).split(",")]
     print(certify_files(matrix, signal, alphas))
 
 

@@ -60,7 +60,7 @@ def recover(
 
 def _solve_fast(problem: Problem) -> Solution | None:
     m, n = problem.Phi.shape
-    if not (problem.y @ problem.Phi).any() and problem.alpha == 2:
+    if problem.alpha == 2 and not (problem.y @ problem.Phi).any():
         return None
     if problem.tau > 0:
         quick = euclidean(problem, ActiveColumns(problem.Phi)) if problem.alpha == 2 else None
