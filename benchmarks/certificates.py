@@ -12,8 +12,8 @@ import numpy as np
 import sparsesweep as ss
 from benchmarks import peers
 from benchmarks.timing import heading, row, timed
-from sparsesweep.recovery.ensembles import ENSEMBLES
-from sparsesweep.recovery.warm_up import warm_up
+from sparsesweep.models.ensembles import ENSEMBLES
+from sparsesweep.recovery.precompile import warm_up
 
 PAPER_ALPHAS = [math.inf, *(40 / i for i in range(1, 41))]
 

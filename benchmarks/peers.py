@@ -11,7 +11,8 @@ import scipy.sparse
 import spgl1
 
 from benchmarks.timing import timed
-from sparsesweep.recovery.ensembles import draw_matrix, signed_permutation, sparse_signal
+from sparsesweep.models.ensembles import draw_matrix
+from sparsesweep.models.sparse_signals import signed_permutation, sparse_signal
 from sparsesweep.recovery.norms import conjugate, norm
 
 # Our answers are proved to 1e-9. A peer counts if its optimal value is right to this.

@@ -8,9 +8,9 @@ import numpy as np
 import sparsesweep as ss
 from benchmarks import peers
 from benchmarks.timing import heading, row, timed
-from sparsesweep.experiments import phase_transition as transition
+from sparsesweep.experiments.phase_transition import trial as transition
 from sparsesweep.recovery.norms import norm
-from sparsesweep.recovery.warm_up import warm_up
+from sparsesweep.recovery.precompile import warm_up
 
 
 def contenders(Phi, y, tau, alpha):

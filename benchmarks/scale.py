@@ -10,10 +10,10 @@ import psutil
 from distributed import SchedulerPlugin
 
 import sparsesweep as ss
-from sparsesweep.sweep.cluster import embedded_cluster
+from sparsesweep.sweep.cluster.connection import embedded_cluster
 from sparsesweep.sweep.preparation import make_program
-from sparsesweep.sweep.sandbox import borrowed
-from sparsesweep.sweep.workflow import load_workflow
+from sparsesweep.sweep.worker.sandbox import borrowed
+from sparsesweep.sweep.workflow.loading import load_workflow
 
 from .timing import heading, row
 from .trivial_sweeps import VALUES, arithmetic, workflow

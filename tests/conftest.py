@@ -1,6 +1,6 @@
 import pytest
 
-from sparsesweep.sweep.cluster import embedded_cluster
+from sparsesweep.sweep.cluster.connection import embedded_cluster
 
 
 @pytest.fixture(scope="session")

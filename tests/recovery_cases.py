@@ -6,7 +6,8 @@ import warnings
 import cvxpy as cp
 import numpy as np
 
-from sparsesweep.recovery.ensembles import ENSEMBLES, draw_matrix, signed_permutation, sparse_signal
+from sparsesweep.models.ensembles import ENSEMBLES, draw_matrix
+from sparsesweep.models.sparse_signals import signed_permutation, sparse_signal
 
 ALPHAS = [1, 1.0004, 1.3, 2, math.pi, 1500, 3000, math.inf]
 KINDS = [*ENSEMBLES, "repeated-columns", "dependent-rows", "binary", "tall", "with-identity"]

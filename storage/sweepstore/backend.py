@@ -99,7 +99,7 @@ def open_backend(url: str | os.PathLike[str], patience: float = 10) -> Backend:
     if scheme.lower() != "s3":
         raise ValueError(f"A store is a folder or an s3:// URL; {scheme}:// is not supported.")
     try:
-        from .s3 import S3Backend
+        from sweepstore.s3 import S3Backend
     except ImportError:
         raise ValueError('s3:// stores need an extra: pip install "sparsesweep[s3]"') from None
     return S3Backend(rest, patience)

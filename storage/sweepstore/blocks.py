@@ -15,9 +15,9 @@ import numpy as np
 from numcodecs import Zstd
 from numpy.typing import NDArray
 
-from .backend import Backend
-from .layout import Index, Schema, chunk_indices
-from .output import Status
+from sweepstore.backend import Backend
+from sweepstore.layout import Index, Schema, chunk_indices
+from sweepstore.output import Status
 
 CODEC = Zstd(level=1, checksum=True)
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)

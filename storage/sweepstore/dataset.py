@@ -9,10 +9,10 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from .backend import Backend, open_backend, read_each
-from .blocks import Block, read_block, variables
-from .layout import Layout, Schema
-from .metadata import array_attributes, coordinate, flag_attributes, root_attributes
+from sweepstore.backend import Backend, open_backend, read_each
+from sweepstore.blocks import Block, read_block, variables
+from sweepstore.layout import Layout, Schema
+from sweepstore.metadata import array_attributes, coordinate, flag_attributes, root_attributes
 
 IN_MEMORY_BYTES = 100 * 2**20
 LAZY_CHUNK_BYTES = 16 * 2**20

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from .output import Output, merge_outputs
+from sweepstore.output import Output, merge_outputs
 
 FORMAT_VERSION = 1
 RESERVED_NAMES = ("trial", "status", "seconds", "commit")

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .blocks import CODEC, variables
-from .layout import FORMAT_VERSION, Layout, Value
-from .output import Status
+from sweepstore.blocks import CODEC, variables
+from sweepstore.layout import FORMAT_VERSION, Layout, Value
+from sweepstore.output import Status
 
 
 def coordinate(values: Sequence[Value]) -> NDArray[Any]:

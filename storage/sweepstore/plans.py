@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from .backend import Backend
-from .layout import Layout
-from .metadata import zarr_objects
+from sweepstore.backend import Backend
+from sweepstore.layout import Layout
+from sweepstore.metadata import zarr_objects
 
 
 def find_layout(backend: Backend) -> Layout | None:

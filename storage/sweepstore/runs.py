@@ -4,7 +4,7 @@ import time
 import uuid
 from dataclasses import dataclass
 
-from .backend import Backend
+from sweepstore.backend import Backend
 
 # Running tasks renew their note every few seconds.
 SILENT_SECONDS = 60

@@ -12,7 +12,7 @@ import botocore.session
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
-from .backend import StoreError
+from sweepstore.backend import StoreError
 
 
 class S3Backend:

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from .backend import Backend, read_each
-from .blocks import read_block, read_messages, written_blocks
-from .layout import Index, Layout, Schema, Value
-from .output import Status
+from sweepstore.backend import Backend, read_each
+from sweepstore.blocks import read_block, read_messages, written_blocks
+from sweepstore.layout import Index, Layout, Schema, Value
+from sweepstore.output import Status
 
 # A part of the grid: one mask for each dimension.
 Selection = Sequence[NDArray[np.bool_]]

@@ -6,7 +6,9 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 import sparsesweep as ss
-from sparsesweep.analysis.figures import default, phase_transition, support_stability
+from sparsesweep.analysis.plots import default
+from sparsesweep.experiments.phase_transition import figures as phase_transition
+from sparsesweep.experiments.support_stability import figures as support_stability
 
 
 def sweep(experiment, outputs, done=True, **parameters):

@@ -7,7 +7,7 @@ from sklearn.decomposition import sparse_encode
 
 import sparsesweep as ss
 from sparsesweep import dictionary as dl
-from sparsesweep.dictionary import batches
+from sparsesweep.dictionary.lasso import batches
 
 
 def problem(m, p, n, seed=0):

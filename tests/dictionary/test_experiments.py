@@ -4,9 +4,9 @@ from matplotlib.figure import Figure
 
 import sparsesweep as ss
 from sparsesweep import dictionary as dl
-from sparsesweep.experiments.dictionary_landscape import dictionary_landscape
-from sparsesweep.experiments.dictionary_recovery import check, dictionary_recovery
-from sparsesweep.sweep.seeds import Draws
+from sparsesweep.experiment.seeds import Draws
+from sparsesweep.experiments.dictionary_landscape.trial import dictionary_landscape
+from sparsesweep.experiments.dictionary_recovery.trial import check, dictionary_recovery
 
 SMALL = {"m": 16, "k": 2, "samples": 2000, "lam": 0.1, "noise_level": 0.01}
 

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 import sparsesweep as ss
 from sparsesweep import dictionary as dl
-from sparsesweep.dictionary import batches
+from sparsesweep.dictionary.lasso import batches
 
 
 def planted(family="dirac-hadamard", m=16, p=None, k=2, n=2000):

@@ -6,12 +6,12 @@ import pytest
 import xarray as xr
 
 import sparsesweep as ss
-from sparsesweep.analysis.figures.noisy_recovery import figures
-from sparsesweep.certify import certify_files
-from sparsesweep.experiments.instances import check_instance, draw_instance
-from sparsesweep.experiments.noisy_recovery import noisy_recovery, replay
-from sparsesweep.sweep.catalogue import shipped_workflows
-from sparsesweep.sweep.seeds import Draws
+from sparsesweep.cli.certify import certify_files
+from sparsesweep.experiment.seeds import Draws
+from sparsesweep.experiments.noisy_recovery.figures import figures
+from sparsesweep.experiments.noisy_recovery.trial import noisy_recovery, replay
+from sparsesweep.experiments.recovery_instances import check_instance, draw_instance
+from sparsesweep.sweep.workflow.settings import shipped_workflows
 
 SHAPE = {"matrix": "gaussian", "n": 20, "m": 12, "correlation": 0.5}
 

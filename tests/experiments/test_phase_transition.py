@@ -3,7 +3,7 @@ import pytest
 import scipy.optimize
 
 import sparsesweep as ss
-from sparsesweep.experiments.phase_transition import phase_transition, replay, shape
+from sparsesweep.experiments.phase_transition.trial import phase_transition, replay, shape
 
 
 def workflow(trials, **parameters):

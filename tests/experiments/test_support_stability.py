@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import sparsesweep as ss
-from sparsesweep.experiments.support_stability import support_stability
+from sparsesweep.experiments.support_stability.trial import support_stability
 
 
 def workflow(trials, **parameters):

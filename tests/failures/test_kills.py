@@ -17,7 +17,7 @@ from lab.processes import PATIENCE, is_alive, wait_for
 # A client that is killed just before it puts its nth file in place.
 DOOMED_CLIENT = """
 import itertools, os, sys
-from sparsesweep.cli import main
+from sparsesweep.cli.commands import main
 
 countdown = itertools.count(int(sys.argv.pop(1)), -1)
 

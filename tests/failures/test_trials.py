@@ -2,7 +2,7 @@
 
 import pytest
 
-from sparsesweep.sweep.results import list_errors
+from sparsesweep.sweep.status import list_errors
 
 
 @pytest.mark.slow

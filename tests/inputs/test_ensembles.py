@@ -3,9 +3,10 @@ import pytest
 import scipy.fft
 import scipy.linalg
 
-from sparsesweep.recovery.donoho_tanner import donoho_tanner
-from sparsesweep.recovery.ensembles import draw_matrix, signed_permutation, sparse_signal
-from sparsesweep.recovery.noise import draw_noise
+from sparsesweep.models.ensembles import draw_matrix
+from sparsesweep.models.measurement_noise import draw_noise
+from sparsesweep.models.sparse_signals import signed_permutation, sparse_signal
+from sparsesweep.theory.phase_transition import donoho_tanner
 
 
 @pytest.fixture

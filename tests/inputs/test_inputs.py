@@ -7,7 +7,7 @@ import pytest
 import scipy.io
 import scipy.sparse
 
-from sparsesweep.inputs import load_matrix, load_vector
+from sparsesweep.files.matrices import load_matrix, load_vector
 
 A = np.array([[0.5, -1.25, 3.0], [2.0, 0.0, -4.5], [0.0, 7.0, 1e-3], [1.0, 0.0, 0.0]])
 CSV = "0.5,-1.25,3\n2,0,-4.5\n0,7,1e-3\n1,0,0\n"

@@ -18,10 +18,11 @@ from recovery_cases import (
 )
 
 import sparsesweep as ss
-from sparsesweep.recovery import interior, newton
-from sparsesweep.recovery.ensembles import draw_matrix
+from sparsesweep.models.ensembles import draw_matrix
 from sparsesweep.recovery.problem import Problem
 from sparsesweep.recovery.proof import prove
+from sparsesweep.recovery.solvers.interior import method as interior
+from sparsesweep.recovery.solvers.newton import method as newton
 
 HADAMARD = scipy.linalg.hadamard(8)
 

@@ -9,7 +9,7 @@ import pytest
 from sweep_helpers import run, workflow
 
 import sparsesweep as ss
-from sparsesweep.sweep.results import list_errors
+from sparsesweep.sweep.status import list_errors
 
 
 def misbehave(fault):

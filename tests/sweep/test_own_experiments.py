@@ -14,8 +14,8 @@ import xarray as xr
 from sweep_helpers import run, workflow
 
 import sparsesweep as ss
-from sparsesweep.sweep.catalogue import find_experiment
-from sparsesweep.sweep.code import fingerprint, pack
+from sparsesweep.experiment.catalogue import find_experiment
+from sparsesweep.experiment.user_code import fingerprint, pack
 
 SOURCE = """
 import numpy as np

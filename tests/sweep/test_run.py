@@ -8,7 +8,7 @@ import xarray as xr
 from sweep_helpers import assert_same_outcomes, coin, contents, run, workflow
 
 import sparsesweep as ss
-from sparsesweep.sweep.cluster import embedded_cluster
+from sparsesweep.sweep.cluster.connection import embedded_cluster
 
 
 def test_results_are_those_of_a_plain_loop(tmp_path):

@@ -7,10 +7,9 @@ from pydantic import Field
 from sweep_helpers import workflow
 
 import sparsesweep as ss
-from sparsesweep.sweep.catalogue import shipped_workflows
-from sparsesweep.sweep.grid import inspect_grid
-from sparsesweep.sweep.settings import parse_assignments
-from sparsesweep.sweep.workflow import load_workflow
+from sparsesweep.sweep.workflow.grid import inspect_grid
+from sparsesweep.sweep.workflow.loading import load_workflow
+from sparsesweep.sweep.workflow.settings import parse_assignments, shipped_workflows
 
 
 @ss.experiment(one_of=[("alpha", "inv_alpha")])

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sparsesweep.analysis.categories import with_words
-from sparsesweep.analysis.outcomes import Results, as_dataset, evaluated
+from sparsesweep.analysis.statistics.categories import with_words
+from sparsesweep.analysis.statistics.outcomes import Results, as_dataset, evaluated
 
 _ROWS_AT_ONCE = 200_000
 

@@ -11,9 +11,9 @@ import jinja2
 import tomli_w
 import xarray as xr
 
-from sparsesweep.analysis.figures import save_figures
-from sparsesweep.analysis.outcomes import Results, as_dataset, status_counts
-from sparsesweep.analysis.summary import summary_table
+from sparsesweep.analysis.plots.saving import save_figures
+from sparsesweep.analysis.statistics.outcomes import Results, as_dataset, status_counts
+from sparsesweep.analysis.statistics.summary import summary_table
 
 MAX_ROWS = 300
 MAX_ERRORS = 100

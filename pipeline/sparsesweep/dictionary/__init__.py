@@ -1,13 +1,41 @@
 """Dictionary learning with noise and outliers, after Gribonval, Jenatton and Bach."""
 
-from .checks import normalise
-from .coding import cost, fixed_sign_code, fixed_sign_costs, signal_costs, sparse_code
-from .coherence import Isometry, cumulative_coherence, frame_bound, rip_constants
-from .distance import align, dictionary_distance, recovered_share, sign_recovery, support_recovery
-from .guarantees import Guarantees, Hypothesis, OutlierBudget, guarantees
-from .landscape import ExpectedRise, SphereSearch, expected_rise, search_sphere, sphere_point
-from .learning import DictionaryFit, learn_dictionary
-from .model import SignalModel, draw_outliers, reference_dictionary
+from sparsesweep.dictionary.checks import normalise
+from sparsesweep.dictionary.coding import (
+    cost,
+    fixed_sign_code,
+    fixed_sign_costs,
+    signal_costs,
+    sparse_code,
+)
+from sparsesweep.dictionary.guarantees.coherence import (
+    Isometry,
+    cumulative_coherence,
+    frame_bound,
+    rip_constants,
+)
+from sparsesweep.dictionary.guarantees.landscape import (
+    ExpectedRise,
+    SphereSearch,
+    expected_rise,
+    search_sphere,
+    sphere_point,
+)
+from sparsesweep.dictionary.guarantees.theorems import (
+    Guarantees,
+    Hypothesis,
+    OutlierBudget,
+    guarantees,
+)
+from sparsesweep.dictionary.learning.fit import DictionaryFit, learn_dictionary
+from sparsesweep.dictionary.metrics import (
+    align,
+    dictionary_distance,
+    recovered_share,
+    sign_recovery,
+    support_recovery,
+)
+from sparsesweep.models.dictionary_signals import SignalModel, draw_outliers, reference_dictionary
 
 __all__ = [
     "DictionaryFit",

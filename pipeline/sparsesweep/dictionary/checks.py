@@ -5,10 +5,9 @@ from typing import TypeGuard
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsesweep.arrays import MAX_ENTRIES, Floats, matrix, real_array
-
-from .kernels import all_finite
-from .simd import INDEX_BITS
+from sparsesweep.core.arrays import MAX_ENTRIES, Floats, matrix, real_array
+from sparsesweep.dictionary.lasso.signal_loops import all_finite
+from sparsesweep.dictionary.lasso.simd import INDEX_BITS
 
 MAX_ATOMS = 2**INDEX_BITS  # the Gram matrix then takes 2 GB
 

@@ -8,11 +8,10 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike
 
-from sparsesweep.arrays import Floats, positive, real_array
-
-from .batches import BATCH, Coder, as_rows, batch_slices, map_batches
-from .checks import dictionary_and_signals
-from .kernels import Codes, code_from_nothing, scatter
+from sparsesweep.core.arrays import Floats, positive, real_array
+from sparsesweep.dictionary.checks import dictionary_and_signals
+from sparsesweep.dictionary.lasso.batches import BATCH, Coder, as_rows, batch_slices, map_batches
+from sparsesweep.dictionary.lasso.signal_loops import Codes, code_from_nothing, scatter
 
 
 def sparse_code(D: ArrayLike, X: ArrayLike, lam: float, *, sparse: bool = False) -> Any:

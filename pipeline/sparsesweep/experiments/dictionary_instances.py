@@ -12,10 +12,10 @@ import numpy as np
 import scipy.sparse
 from pydantic import Field
 
-from sparsesweep.arrays import Floats
+from sparsesweep.core.arrays import Floats
 from sparsesweep.dictionary import SignalModel, normalise, reference_dictionary
-from sparsesweep.dictionary.model import Family, Law, Noise, atom_count
-from sparsesweep.sweep.seeds import Draws
+from sparsesweep.experiment.seeds import Draws
+from sparsesweep.models.dictionary_signals import Family, Law, Noise, atom_count
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Level = Annotated[float, Field(ge=0, allow_inf_nan=False)]

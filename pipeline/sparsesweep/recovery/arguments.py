@@ -4,7 +4,7 @@ from typing import Literal, get_args
 
 from numpy.typing import ArrayLike
 
-from sparsesweep.arrays import Floats, matrix, one_of, vector
+from sparsesweep.core.arrays import Floats, matrix, one_of, vector
 
 Solver = Literal["fast", "cvxpy"]
 

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsesweep.arrays import Floats, Indices, Mask
+from sparsesweep.core.arrays import Floats, Indices, Mask
+from sparsesweep.core.errors import UnprovedError
 from sparsesweep.recovery.arguments import Solver, checked_instance, checked_solver
-from sparsesweep.recovery.continuation import solve_path
-from sparsesweep.recovery.dense import column_span, gram_factor
-from sparsesweep.recovery.errors import UnprovedError
 from sparsesweep.recovery.identifiability import Identifiability
 from sparsesweep.recovery.norms import checked_alpha, largest
 from sparsesweep.recovery.problem import Problem, Solution
 from sparsesweep.recovery.proof import ROUNDING, TOLERANCE
+from sparsesweep.recovery.solvers.linear_algebra import column_span, gram_factor
+from sparsesweep.recovery.solvers.newton.continuation import solve_path
 
 
 @dataclass(frozen=True)

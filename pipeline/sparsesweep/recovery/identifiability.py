@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsesweep.arrays import Floats, Indices
-from sparsesweep.recovery import reference
+from sparsesweep.core.arrays import Floats, Indices
+from sparsesweep.core.errors import UnprovedError
 from sparsesweep.recovery.arguments import Solver, checked_instance, checked_solver
-from sparsesweep.recovery.dense import column_span
-from sparsesweep.recovery.errors import UnprovedError
-from sparsesweep.recovery.interior import InteriorPoint
 from sparsesweep.recovery.norms import largest
 from sparsesweep.recovery.problem import Problem
 from sparsesweep.recovery.proof import ROUNDING, TOLERANCE, descent, dual_violation, objective
-from sparsesweep.recovery.tableau import dual_tableau
+from sparsesweep.recovery.solvers import cvxpy_models as reference
+from sparsesweep.recovery.solvers.interior.method import InteriorPoint
+from sparsesweep.recovery.solvers.interior.tableau import dual_tableau
+from sparsesweep.recovery.solvers.linear_algebra import column_span
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ import numbers
 
 import numpy as np
 
-from sparsesweep.arrays import Floats
-from sparsesweep.jit import compiled
+from sparsesweep.core.arrays import Floats
+from sparsesweep.core.compilation import compiled
+from sparsesweep.core.infinity import with_infinity
 
 
 def checked_alpha(value: float | str) -> float:
@@ -14,7 +15,7 @@ def checked_alpha(value: float | str) -> float:
     alpha = math.nan
     if isinstance(value, numbers.Real | str):
         try:
-            alpha = math.inf if value == "∞" else float(value)
+            alpha = float(with_infinity(value))
         except ValueError:
             raise ValueError(f"alpha must be a number or 'inf', not {value!r}") from None
     if not alpha >= 1:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from sparsesweep.arrays import Floats, Indices, Mask
+from sparsesweep.core.arrays import Floats, Indices, Mask
 from sparsesweep.recovery.norms import conjugate
 
 

@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from sparsesweep.arrays import Floats, Mask
-from sparsesweep.jit import compiled
+from sparsesweep.core.arrays import Floats, Mask
+from sparsesweep.core.compilation import compiled
 from sparsesweep.recovery.norms import largest, norm
 from sparsesweep.recovery.problem import Problem, Solution
 

@@ -14,11 +14,10 @@ from pathlib import Path
 import dask
 from distributed import Client, Scheduler
 
+from sparsesweep.sweep.cluster.connection import one_message_if_lost
+from sparsesweep.sweep.cluster.driver import Cancelled, Driver, Sweep
+from sparsesweep.sweep.worker.task import note_ending
 from sweepstore.backend import LocalBackend, StoreError
-
-from .cluster import one_message_if_lost
-from .driver import Cancelled, Driver, Sweep
-from .task import note_ending
 
 logger = logging.getLogger("distributed.sparsesweep")
 

@@ -8,18 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sparsesweep.experiment.user_code import pack
+from sparsesweep.sweep.record import adopt_store, merged_layout
+from sparsesweep.sweep.worker.calls import Program
+from sparsesweep.sweep.workflow.grid import Grid, inspect_grid
+from sparsesweep.sweep.workflow.loading import Workflow, load_workflow
+from sparsesweep.sweep.workflow.settings import Source
 from sweepstore.backend import Backend
 from sweepstore.layout import Layout, Schema
 from sweepstore.output import Status
 from sweepstore.plans import find_layout
 from sweepstore.survey import Selection, Survey, survey
-
-from .cells import Program
-from .code import pack
-from .grid import Grid, inspect_grid
-from .record import adopt_store, merged_layout
-from .settings import Source
-from .workflow import Workflow, load_workflow
 
 
 @dataclass

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sparsesweep.experiment.seeds import array_digest
+from sparsesweep.experiment.user_code import fingerprint
+from sparsesweep.sweep.workflow.loading import Workflow
 from sweepstore.backend import Backend, StoreError
 from sweepstore.layout import Layout, Schema, Value
-
-from .code import fingerprint
-from .seeds import array_digest
-from .workflow import Workflow
 
 LIBRARIES = ("sparsesweep", "numpy", "scipy", "numba", "cvxpy", "distributed", "zarr", "xarray")
 

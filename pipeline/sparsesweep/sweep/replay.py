@@ -10,22 +10,22 @@ from typing import Any
 
 import numpy as np
 
+from sparsesweep.core.errors import unknown
+from sparsesweep.experiment.catalogue import find_experiment, resolve_experiment
+from sparsesweep.experiment.definition import Experiment, arguments
+from sparsesweep.experiment.parameters import read_parameters
+from sparsesweep.experiment.user_code import fingerprint
+from sparsesweep.sweep.preparation import make_program
+from sparsesweep.sweep.record import load_input
+from sparsesweep.sweep.worker.calls import Caller, Request
+from sparsesweep.sweep.worker.collector import named_outputs
+from sparsesweep.sweep.workflow.loading import Workflow
+from sparsesweep.sweep.workflow.settings import Settings
 from sweepstore.backend import Backend, open_backend
 from sweepstore.blocks import read_block
 from sweepstore.layout import Layout, Value
 from sweepstore.output import Status
 from sweepstore.plans import read_layout
-
-from .catalogue import find_experiment, resolve_experiment, unknown
-from .cells import Caller, Request
-from .code import fingerprint
-from .experiment import Experiment, arguments
-from .parameters import read_parameters
-from .preparation import make_program
-from .record import load_input
-from .rows import named_outputs
-from .settings import Settings
-from .workflow import Workflow
 
 
 @dataclass(frozen=True)

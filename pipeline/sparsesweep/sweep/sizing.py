@@ -9,13 +9,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from sparsesweep.sweep.worker.calls import Program, Request
+from sparsesweep.sweep.worker.sandbox import Stopped, Supervisor, borrowed
+from sparsesweep.sweep.workflow.grid import Grid
+from sparsesweep.sweep.workflow.loading import Workflow
 from sweepstore.layout import Index, Schema
 from sweepstore.output import Output, merge_outputs
-
-from .cells import Program, Request
-from .grid import Grid
-from .sandbox import Stopped, Supervisor, borrowed
-from .workflow import Workflow
 
 MAX_BLOCK_CELLS = 2**17
 MAX_BLOCK_BYTES = 2**24

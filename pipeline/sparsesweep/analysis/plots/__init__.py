@@ -1,0 +1,1 @@
+"""The plots that any experiment's figures are made of."""

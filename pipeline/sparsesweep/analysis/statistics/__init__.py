@@ -1,0 +1,1 @@
+"""From the outcomes of trials to probabilities, crossings and differences."""

@@ -1,0 +1,65 @@
+"""A readable verdict on one matrix and one signal."""
+
+import math
+import os
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
+
+from sparsesweep.core import arrays
+from sparsesweep.core.arrays import Floats, Indices
+from sparsesweep.files.matrices import load_matrix, load_vector
+from sparsesweep.recovery.certificates import Certificate, certificate_path
+from sparsesweep.recovery.closed_form import ClosedForm
+from sparsesweep.recovery.identifiability import identifiability
+from sparsesweep.recovery.norms import checked_alpha
+
+
+def certify_files(
+    matrix: str | os.PathLike[str],
+    signal: str | os.PathLike[str],
+    alphas: Sequence[float | str] = (1, 2, math.inf),
+) -> str:
+    """Say whether x⁰ is identifiable and, for each α, its extended support and safe noise level."""
+    losses = [checked_alpha(alpha) for alpha in alphas]
+    Phi = load_matrix(matrix)
+    x0 = arrays.vector(load_vector(signal), os.fspath(signal), Phi.shape[1], f"column of {matrix}")
+    verdict = identifiability(Phi, x0)
+    lines = [
+        f"Φ is {Phi.shape[0]}×{Phi.shape[1]}, and x⁰ has sparsity {np.count_nonzero(x0)}.",
+        _indices("Support (indices from 0)", np.flatnonzero(x0)),
+    ]
+    if not verdict.identifiable:
+        lines.append("Identifiable: no. Another x with the same Φx has a smaller ℓ1 norm.")
+        return "\n".join(lines)
+    which = "the only solution" if verdict.unique else "one of several solutions"
+    lines.append(f"Identifiable: yes, x⁰ is {which} of basis pursuit.")
+    for found in certificate_path(Phi, x0, losses):
+        lines += [
+            "",
+            f"α = {found.alpha:g}".replace("inf", "∞"),
+            _indices("  extended support", found.extended_support),
+            f"  support excess: {found.support_excess}",
+            f"  safe noise: {_safe_noise(Phi, x0, found)}",
+        ]
+    return "\n".join(lines)
+
+
+def _indices(label: str, indices: Indices | None) -> str:
+    listed = ", ".join(map(str, [] if indices is None else indices)) or "empty"
+    return textwrap.fill(f"{label}: {listed}", 100, subsequent_indent="    ")
+
+
+def _safe_noise(Phi: Floats, x0: Floats, found: Certificate) -> str:
+    if not x0.any():
+        return "any; the solution is 0 whenever ‖w‖ ≤ τ"
+    if not found.regular:
+        return "no guarantee, as the instance is not regular"
+    if found.alpha not in (1, 2, math.inf):
+        return "known for α = 1, 2 and ∞ only"
+    safe = ClosedForm(Phi, x0, found).constants
+    return (
+        f"‖w‖ < {safe.max_noise:.6g}\n"
+        f"  the support is the extended one if ‖w‖ < {safe.c1:.6g}·τ and τ ≤ {safe.max_tau:.6g}"
+    )

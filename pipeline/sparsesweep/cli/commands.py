@@ -1,0 +1,245 @@
+"""The command line. Each command imports what it needs, so that `--help` is quick."""
+
+import shlex
+import signal
+import sys
+import time
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+app = typer.Typer(
+    help="With what probability does sparse recovery succeed? Sweep it, and keep every result.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+STORE_HELP = "A folder or an s3:// URL."
+Workflow = Annotated[str, Argument(help="A workflow file, or a name from `list`.")]
+Store = Annotated[str, Argument(help=STORE_HELP)]
+Assignments = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Override an entry, as in trials=8 or k=10,20."),
+]
+Workers = Annotated[int | None, Option(min=1, help="Workers; by default one for each core.")]
+AcceptChangedCode = Annotated[
+    bool, Option("--accept-changed-code", help="Go on although your experiment's code changed.")
+]
+
+
+@app.command()
+def run(
+    workflow: Workflow,
+    store: Annotated[str, Option(metavar="URL", help=STORE_HELP)],
+    assignments: Assignments = None,
+    workers: Workers = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A Dask scheduler's address or file.")
+    ] = None,
+    detach: Annotated[bool, Option("--detach", help="Leave the run with the scheduler.")] = False,
+    figures: Annotated[bool, Option(help="Summarise and draw the results afterwards.")] = True,
+    accept_changed_code: AcceptChangedCode = False,
+) -> None:
+    """Run a workflow, or whatever of it the store still lacks."""
+    from sparsesweep.sweep.run import RunOptions, fill_store
+    from sparsesweep.sweep.status import describe_errors
+    from sparsesweep.sweep.workflow.settings import parse_assignments
+    from sweepstore.output import Status
+
+    options = RunOptions(None, workers, scheduler, detach, accept_changed_code)
+    try:
+        counts = fill_store(workflow, store, parse_assignments(assignments or []), options).counts
+    except KeyboardInterrupt as stop:
+        print("Stopped.", *getattr(stop, "__notes__", ()), file=sys.stderr)
+        raise typer.Exit(130) from None
+    if detach and counts[Status.PENDING] + counts[Status.ERROR]:
+        print(f"Detached. Follow it with: sparsesweep status {shlex.quote(store)} --watch")
+        print(f"Stop it with: sparsesweep cancel {shlex.quote(store)}")
+        return
+    try:
+        if figures and counts[Status.DONE]:
+            _present(store)
+    finally:
+        if counts[Status.ERROR]:
+            print(describe_errors(store, counts[Status.ERROR]), file=sys.stderr)
+    raise typer.Exit(1 if counts[Status.ERROR] else 0)
+
+
+@app.command("list")
+def list_workflows() -> None:
+    """List the shipped workflows."""
+    from sparsesweep.sweep.workflow.settings import shipped_workflows
+
+    workflows = shipped_workflows()
+    width = max(map(len, workflows), default=0)
+    for name, path in workflows.items():
+        first_line = path.read_text(encoding="utf-8").partition("\n")[0]
+        print(f"{name:<{width}}  {first_line.lstrip('# ')}")
+
+
+@app.command()
+def show(workflow: Workflow) -> None:
+    """Print a workflow and its experiment's parameters; save the output to start your own."""
+    from sparsesweep.sweep.workflow.annotated import annotated_workflow
+
+    print(annotated_workflow(workflow))
+
+
+@app.command()
+def plan(
+    workflow: Workflow,
+    store: Annotated[str | None, Option(metavar="URL", help="Leave out what it holds.")] = None,
+    assignments: Assignments = None,
+    workers: Workers = None,
+    accept_changed_code: AcceptChangedCode = False,
+) -> None:
+    """Estimate a run's cells, store size, memory and time, writing nothing."""
+    from sparsesweep.sweep import plan as planning
+    from sparsesweep.sweep.display import Display
+    from sparsesweep.sweep.workflow.settings import parse_assignments
+
+    with Display(shown=True).waiting("Timing a few cells (the first time, kernels compile too)"):
+        estimate = planning.plan(
+            workflow,
+            store,
+            overrides=parse_assignments(assignments or []),
+            workers=workers,
+            accept_changed_code=accept_changed_code,
+        )
+    print(estimate)
+
+
+@app.command()
+def status(
+    store: Store,
+    watch: Annotated[bool, Option("--watch", help="Follow the run until it ends.")] = False,
+    errors: Annotated[bool, Option("--errors", help="List every error.")] = False,
+) -> None:
+    """Verify a store and count its cells."""
+    from sparsesweep.sweep.status import describe_errors, store_status
+    from sweepstore.output import Status
+
+    shown = None
+    while True:
+        started = time.monotonic()
+        found = store_status(store)
+        if not (watch and found.running):
+            break
+        if found.tally != shown:
+            print(shown := found.tally, flush=True)
+        time.sleep(max(1, 4 * (time.monotonic() - started)))
+    print(found)
+    if count := found.counts[Status.ERROR]:
+        print(describe_errors(store, count, shown=count if errors else 5))
+    raise typer.Exit(1 if watch and count + found.counts[Status.PENDING] else 0)
+
+
+@app.command()
+def cancel(store: Store) -> None:
+    """Stop the runs on a store. Finished cells are kept."""
+    from sparsesweep.sweep.status import cancel_runs
+
+    stopped = cancel_runs(store)
+    print("Cancelled. Running again resumes." if stopped else "Nothing is running on this store.")
+
+
+@app.command()
+def report(
+    store: Store,
+    out: Annotated[Path | None, Option(help="By default a folder beside the store.")] = None,
+) -> None:
+    """Write figures (PNG and PDF) and one self-contained HTML page."""
+    from sparsesweep import report as write_report
+
+    print(*write_report(store, out or _beside(store, "report")), sep="\n")
+
+
+@app.command()
+def export(
+    store: Store, file: Annotated[Path, Argument(help="A .csv or .nc (netCDF) file.")]
+) -> None:
+    """Write a store's cells to a CSV or netCDF file."""
+    from sparsesweep import export as write_file
+    from sparsesweep import open_results
+
+    write_file(open_results(store), file)
+    print(file)
+
+
+@app.command()
+def replay(
+    store: Store,
+    cell: Annotated[list[str] | None, Argument(help="Such as k=50 alpha=2 trial=3.")] = None,
+    out: Annotated[Path | None, Option(help="Save the instance and the answer (.npz).")] = None,
+    experiment: Annotated[
+        str | None, Option(metavar="FILE.py:FUNCTION", help="For your own experiment.")
+    ] = None,
+) -> None:
+    """Draw and solve one stored cell again, here."""
+    from sparsesweep.sweep.replay import replay as replay_cell
+    from sparsesweep.sweep.workflow.settings import parse_assignments
+
+    result = replay_cell(store, experiment, **parse_assignments(cell or []))
+    print(result)
+    if out:
+        result.save(out)
+        print(f"Saved in {out}")
+    if result.error:
+        import traceback
+
+        traceback.print_exception(result.error)
+        raise typer.Exit(1)
+
+
+@app.command()
+def certify(
+    matrix: Annotated[str, Argument(help="A file that holds Φ; file.mat:A picks an array.")],
+    signal: Annotated[str, Argument(help="A file that holds x⁰.")],
+    alpha: Annotated[
+        list[str] | None, Option(help="Repeat it, or use commas. By default 1, 2 and inf.")
+    ] = None,
+) -> None:
+    """Print identifiability, the extended support and the safe noise level for each α."""
+    from sparsesweep.cli.certify import certify_files
+
+    alphas = [text.strip() for text in ",".join(alpha or ["1,2,inf"]).split(",")]
+    print(certify_files(matrix, signal, alphas))
+
+
+def _present(store: str) -> None:
+    from sparsesweep import open_results
+    from sparsesweep.analysis.plots.saving import save_figures
+    from sparsesweep.analysis.statistics.summary import summary_table
+
+    results = open_results(store)
+    table = summary_table(results)
+    print(table.to_string(index=False, float_format="{:.4g}".format), flush=True)
+    if meaning := table.attrs.get("success"):
+        print(f"Success: {meaning}")
+    if (settings := table.attrs.get("settings", 0)) > len(table):
+        print(f"({len(table)} of {settings:,} settings; `report` and `export` give more)")
+    print("Figures:", *save_figures(results, _beside(store, "figures")), sep="\n  ")
+
+
+def _beside(store: str, suffix: str) -> Path:
+    """`results/demo.zarr` gives `results/demo-figures`; a bucket gives a folder here."""
+    path = Path(store.removeprefix("file://")).expanduser()
+    path = Path(path.name) if "://" in store.removeprefix("file://") else path.absolute()
+    return path.with_name(f"{path.name.removesuffix('.zarr')}-{suffix}")
+
+
+def main() -> None:
+    """Exit with 1 if cells are errors, 2 if the command failed, and 130 if it was stopped."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as a batch system stops a job
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    try:
+        app()
+    except (ValueError, OSError, RuntimeError) as error:
+        print(f"Error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""Argument checks, compilation and errors. It imports nothing else of ours."""

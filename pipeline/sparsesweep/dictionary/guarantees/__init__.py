@@ -1,0 +1,1 @@
+"""What the paper proves about the cost around the reference dictionary."""

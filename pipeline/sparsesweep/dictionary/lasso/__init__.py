@@ -1,0 +1,1 @@
+"""The compiled lasso behind sparse coding and learning."""

@@ -1,0 +1,213 @@
+"""The lasso of one signal, by Goldfarb and Idnani's active-set method on the Gram matrix.
+
+The active atoms S keep d_iᵀ(x − Da) = λ·s_i. The atom that most exceeds λ enters, and any active
+atom whose coefficient reaches zero on the way leaves first. So S stays independent, and nearly
+equal atoms replace each other without making the inverse of G_SS ill-conditioned.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sparsesweep.core.compilation import compiled
+from sparsesweep.dictionary.lasso.simd import (
+    LANES,
+    WIDE_LANES,
+    Pointer,
+    index_of_largest,
+    inlined,
+    load,
+    load_wide,
+    multiply_add,
+    store,
+    track_largest,
+    zeros,
+    zeros_wide,
+)
+
+KKT_TOLERANCE = 1e-10
+_AIM = 1e-12
+_REFINEMENTS = 8
+UNPROVED = -1
+
+
+class Workspace(NamedTuple):
+    """The first k entries of `atoms`, `signs` and `a` describe the active set."""
+
+    gram: Pointer
+    width: int  # row length of gram
+    rank: int  # the most atoms that can be active
+    inverse: Pointer  # of G_SS, followed by zeros up to the end of the vector that holds column k
+    stride: int  # row length of inverse
+    atoms: Pointer
+    signs: Pointer
+    a: Pointer
+    w: Pointer
+    minus_one: Pointer  # zeros, but for −1 at index `stride`
+    slopes: Pointer  # Dᵀ(x − Da)
+
+
+@inlined
+def _steepest_atom(s: Workspace, k: int, correlations: Pointer) -> int:
+    """Fill in the slopes, and return the atom with the largest."""
+    leaders = zeros_wide()
+    for block in range(0, s.width, WIDE_LANES):
+        slopes = load_wide(correlations, block)
+        for i in range(k):
+            slopes = multiply_add(-s.a[i], load_wide(s.gram, s.atoms[i] * s.width + block), slopes)
+        store(s.slopes, block, slopes)
+        leaders = track_largest(leaders, slopes, block)
+    return int(index_of_largest(leaders))
+
+
+@inlined
+def _project(s: Workspace, k: int, atom: int) -> float:
+    """Set w = (G_SS⁻¹ G_Sj, −1), and return atom j's squared distance from the active span."""
+    for block in range(0, k + 1, LANES):
+        w = load(s.minus_one, s.stride - k + block)
+        if block < k:
+            for i in range(k):
+                overlap = s.gram[s.atoms[i] * s.width + atom]
+                w = multiply_add(overlap, load(s.inverse, i * s.stride + block), w)
+        store(s.w, block, w)
+    distance: float = s.gram[atom * s.width + atom]
+    for i in range(k):
+        distance -= s.gram[s.atoms[i] * s.width + atom] * s.w[i]
+    return distance
+
+
+@inlined
+def _append(s: Workspace, k: int, atom: int, sign: float, distance: float) -> None:
+    """Border the inverse with the atom that was last projected."""
+    for block in range(0, k + 1, LANES):
+        w = multiply_add(1 / distance, load(s.w, block), zeros())
+        for i in range(k):
+            old = load(s.inverse, i * s.stride + block) if block < k else zeros()
+            store(s.inverse, i * s.stride + block, multiply_add(s.w[i], w, old))
+        store(s.inverse, k * s.stride + block, multiply_add(-1.0, w, zeros()))
+    s.atoms[k], s.signs[k] = atom, sign
+
+
+@compiled
+def _remove(s: Workspace, k: int, leaving: int) -> None:
+    """Set one coefficient to zero, keep the other active slopes, and fill its place."""
+    last, pivot_row = k - 1, leaving * s.stride
+    pivot = -1 / s.inverse[pivot_row + leaving]
+    coefficient = s.a[leaving]
+    for block in range(0, k, LANES):
+        store(s.w, block, load(s.inverse, pivot_row + block))
+    for block in range(0, k, LANES):
+        w = multiply_add(pivot, load(s.w, block), zeros())
+        store(s.a, block, multiply_add(coefficient, w, load(s.a, block)))
+        for i in range(k):
+            at = i * s.stride + block
+            store(s.inverse, at, multiply_add(s.w[i], w, load(s.inverse, at)))
+        store(s.inverse, pivot_row + block, load(s.inverse, last * s.stride + block))
+    for i in range(last):
+        s.inverse[i * s.stride + leaving] = s.inverse[i * s.stride + last]
+        s.inverse[i * s.stride + last] = 0.0
+    s.atoms[leaving], s.signs[leaving], s.a[leaving] = s.atoms[last], s.signs[last], s.a[last]
+
+
+@inlined
+def _enter(s: Workspace, k: int, atom: int, sign: float, excess: float) -> int:
+    """Grow an atom's coefficient until its slope has fallen by `excess`; return the new k."""
+    grown = 0.0
+    while True:
+        distance = _project(s, k, atom)
+        independent = k < s.rank and distance > 1e-15 * s.gram[atom * s.width + atom]
+        step = excess / distance if independent else np.inf
+        leaving = k
+        for i in range(k):
+            shrinking = sign * s.signs[i] * s.w[i]
+            if shrinking * step > abs(s.a[i]):
+                step, leaving = abs(s.a[i]) / shrinking, i
+        if leaving == k and not independent:
+            return UNPROVED
+        for block in range(0, k, LANES):
+            store(s.a, block, multiply_add(-sign * step, load(s.w, block), load(s.a, block)))
+        grown += step
+        if leaving == k:
+            _append(s, k, atom, sign, distance)
+            s.a[k] = sign * grown
+            return k + 1
+        excess -= step * distance
+        _remove(s, k, leaving)
+        k -= 1
+
+
+@inlined
+def _settle(s: Workspace, k: int, slopes: Pointer, lam: float) -> int:
+    """Bring the active slopes to ±λ, remove atoms of the wrong sign, and return the new k."""
+    for block in range(0, k, LANES):
+        a = load(s.a, block)
+        for i in range(k):
+            drift = slopes[s.atoms[i]] - lam * s.signs[i]
+            a = multiply_add(drift, load(s.inverse, i * s.stride + block), a)
+        store(s.a, block, a)
+    i = k - 1
+    while i >= 0:
+        if s.a[i] * s.signs[i] < 0:
+            _remove(s, k, i)
+            i = k = k - 1
+        i -= 1
+    return k
+
+
+@inlined
+def _is_optimal(s: Workspace, k: int, steepest: int, lam: float, allowed: float) -> bool:
+    """The proof: no slope exceeds λ, and the active ones are λ·sign(a). NaN fails it."""
+    for i in range(k):
+        allowed -= 4e-16 * abs(s.a[i]) * s.gram[s.atoms[i] * (s.width + 1)]  # rounding in G·a
+    optimal: bool = abs(s.slopes[steepest]) - lam <= allowed
+    for i in range(k):
+        optimal &= abs(s.slopes[s.atoms[i]] - np.copysign(lam, s.a[i])) <= allowed
+    return optimal
+
+
+@inlined
+def is_solved(s: Workspace, k: int, correlations: Pointer, lam: float) -> bool:
+    """Whether the first k atoms and coefficients already solve the problem."""
+    scale = lam
+    for i in range(k):
+        scale = max(scale, abs(correlations[s.atoms[i]]))
+    return _is_optimal(s, k, _steepest_atom(s, k, correlations), lam, _AIM * scale)
+
+
+@inlined
+def solve(s: Workspace, guessed: int, correlations: Pointer, lam: float) -> int:
+    """Solve from the first `guessed` atoms and signs; return the support's size, or UNPROVED."""
+    k, scale = guessed - guessed, lam  # a literal 0 would have each callee compiled twice
+    for block in range(0, guessed, LANES):
+        store(s.a, block, zeros())
+    for i in range(guessed):
+        atom = s.atoms[i]
+        distance = _project(s, k, atom)
+        if k < s.rank and distance > 1e-6 * s.gram[atom * s.width + atom]:
+            _append(s, k, atom, s.signs[i], distance)
+            scale = max(scale, abs(correlations[atom]))
+            k += 1
+    k = _settle(s, k, correlations, lam)
+
+    refinements = 0
+    for _ in range(100 + 50 * s.rank):
+        atom = _steepest_atom(s, k, correlations)
+        excess = abs(s.slopes[atom]) - lam
+        active = False
+        for i in range(k):
+            active |= s.atoms[i] == atom
+        if excess > _AIM * scale and not active:
+            scale = max(scale, abs(correlations[atom]))
+            k = _enter(s, k, atom, np.copysign(1.0, s.slopes[atom]), excess)
+            if k == UNPROVED:
+                break
+            continue
+        # Half the tolerance is left for the inexact search of the steepest atom.
+        aim = _AIM if refinements < _REFINEMENTS else KKT_TOLERANCE / 2
+        if _is_optimal(s, k, atom, lam, aim * scale):
+            return k
+        if refinements == _REFINEMENTS:
+            break
+        refinements += 1
+        k = _settle(s, k, s.slopes, lam)
+    return UNPROVED

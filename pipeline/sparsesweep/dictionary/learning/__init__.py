@@ -1,0 +1,1 @@
+"""Methods that minimise the cost F_X over dictionaries."""

@@ -1,0 +1,83 @@
+"""Dictionary learning: the public function and its result."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparsesweep.core.arrays import Floats, count, matrix, nonnegative, one_of, positive
+from sparsesweep.dictionary.checks import MAX_ATOMS, normalise
+from sparsesweep.dictionary.learning.descent import Stop, descend
+from sparsesweep.dictionary.learning.objective import Objective
+from sparsesweep.dictionary.learning.online import learn_online
+from sparsesweep.dictionary.learning.search import search
+from sparsesweep.models.dictionary_signals import Seed, random_directions
+
+Method = Literal["batch", "online"]
+MAX_ITERATIONS = 10_000
+
+
+@dataclass(frozen=True)
+class DictionaryFit:
+    dictionary: Floats  # m×p, with unit columns
+    cost: float  # F_X
+    gradient_norm: float  # Frobenius norm of the Riemannian gradient of F_X
+    stop_reason: Stop
+    iterations: int
+
+    @property
+    def converged(self) -> bool:
+        return self.stop_reason == "converged"
+
+
+def learn_dictionary(
+    X: ArrayLike,
+    n_atoms: int,
+    lam: float,
+    init: ArrayLike | None = None,
+    seed: Seed = 0,
+    *,
+    method: Method = "batch",
+    tolerance: float = 1e-6,
+    max_iterations: int = MAX_ITERATIONS,
+    batch_size: int | None = None,
+) -> DictionaryFit:
+    """Minimise F_X(D) = mean over x of min_a ½‖x − Da‖₂² + λ‖a‖₁, over D with unit columns.
+
+    X is m×n with signals in columns; D and `init` are m×n_atoms. With `init` this is plain
+    descent from there, to a nearby local minimum. Without, a search on a subsample picks the
+    start. It has converged when ‖grad F‖_F ≤ tolerance·F, whatever the scale of X and λ.
+
+    `method` "batch" is Riemannian L-BFGS. "online" is the method of Mairal et al., on `batch_size`
+    (256) signals at a time; its iterations are passes over X.
+    """
+    X, lam = matrix(X, "X"), positive(lam, "lam")
+    p, tolerance = count(n_atoms, "n_atoms", most=MAX_ATOMS), nonnegative(tolerance, "tolerance")
+    one_of(method, "method", get_args(Method))
+    limit = count(max_iterations, "max_iterations", 0)
+    if batch_size is not None and method != "online":
+        raise ValueError('batch_size applies only to method="online"')
+    batch_size = count(256 if batch_size is None else batch_size, "batch_size")
+    rng = np.random.default_rng(seed)
+
+    D = search(X, p, lam, rng) if init is None else _start(init, (len(X), p), rng)
+    objective = Objective(X, lam)
+    if method == "batch":
+        point, reason, iterations = descend(objective, objective(D), tolerance, limit)
+    else:
+        point, reason, iterations = learn_online(
+            objective, objective(D), tolerance, limit, batch_size, rng
+        )
+    if point.cost > 0 and not point.curvature.any():
+        reason = "all codes zero"  # λ is so large that F is flat here, and nothing was learned
+    return DictionaryFit(point.D, point.cost, point.gradient_norm, reason, iterations)
+
+
+def _start(init: ArrayLike, shape: tuple[int, int], rng: np.random.Generator) -> Floats:
+    D = matrix(init, "init").copy()
+    if D.shape != shape:
+        raise ValueError(f"init must have shape {shape}, rows of X by n_atoms, not {D.shape}")
+    zero = ~D.any(axis=0)
+    D[:, zero] = random_directions(rng, zero.sum(), len(D)).T
+    return normalise(D)

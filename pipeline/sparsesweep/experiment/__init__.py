@@ -1,0 +1,1 @@
+"""What an experiment is: its decorator, parameters, seeds and code."""

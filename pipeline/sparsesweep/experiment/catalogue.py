@@ -1,0 +1,78 @@
+"""Finding experiments and shipped workflows by name."""
+
+import hashlib
+import importlib
+import pkgutil
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from sparsesweep.core.errors import unknown
+from sparsesweep.experiment.definition import Experiment, experiment
+
+_BUILT_IN = "sparsesweep.experiments"
+
+
+def find_experiment(name: str) -> Experiment | None:
+    """Return the built-in experiment of this name, if there is one. No other code is imported."""
+    if name not in _module_names():
+        return None
+    module = importlib.import_module(f"{_BUILT_IN}.{name.replace('-', '_')}.trial")
+    return next((found for found in _defined_in(module) if found.name == name), None)
+
+
+def built_in_plots() -> dict[str, Any]:
+    """What the figures module of each built-in experiment lists in its `__all__`."""
+    names = (f"{_BUILT_IN}.{name.replace('-', '_')}.figures" for name in _module_names())
+    modules = map(importlib.import_module, names)
+    return {name: getattr(module, name) for module in modules for name in module.__all__}
+
+
+def resolve_experiment(given: object, folder: Path) -> Experiment:
+    """Accept a function, a built-in name, `file.py[:function]` or `package.module:function`."""
+    if isinstance(given, Experiment):
+        return given
+    if callable(given):
+        return experiment(given)
+    source, _, function = str(given).rpartition(":")
+    if str(given).endswith(".py"):
+        source, function = str(given), ""
+    if not source:
+        if found := find_experiment(function):
+            return found
+        raise unknown("experiment", given, filter(find_experiment, _module_names()))
+    try:
+        is_file = source.endswith(".py")
+        module = _import_file(folder / source) if is_file else importlib.import_module(source)
+    except Exception as error:
+        raise ValueError(f"Cannot import {source}: {type(error).__name__}: {error}") from error
+    if not function:
+        if len(defined := _defined_in(module)) != 1:
+            raise ValueError(f'Name the function to run, as in "{source}:function".')
+        return defined[0]
+    functions = {name: value for name, value in vars(module).items() if callable(value)}
+    if function not in functions:
+        raise unknown(f"function in {source}", function, functions)
+    return resolve_experiment(functions[function], folder)
+
+
+def _module_names() -> list[str]:
+    modules = pkgutil.iter_modules(importlib.import_module(_BUILT_IN).__path__)
+    return [module.name.replace("_", "-") for module in modules if module.ispkg]
+
+
+def _defined_in(module: ModuleType) -> list[Experiment]:
+    return [value for value in vars(module).values() if isinstance(value, Experiment)]
+
+
+def _import_file(path: Path) -> ModuleType:
+    """Run a file as Python runs a script: it can import its neighbours."""
+    path = path.resolve()
+    module = ModuleType("experiment_" + hashlib.sha256(bytes(path)).hexdigest()[:12])
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    return module

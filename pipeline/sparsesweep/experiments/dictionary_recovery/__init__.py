@@ -1,0 +1,1 @@
+"""How often, and how closely, does dictionary learning find the reference dictionary?"""

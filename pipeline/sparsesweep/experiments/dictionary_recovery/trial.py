@@ -1,0 +1,184 @@
+"""How often, and how closely, does dictionary learning find the reference dictionary?"""
+
+from typing import Annotated, Any, Literal, get_args
+
+import numpy as np
+import xarray as xr
+from pydantic import Field
+
+from sparsesweep import dictionary as dl
+from sparsesweep.core.arrays import Floats
+from sparsesweep.dictionary.learning.descent import Stop
+from sparsesweep.dictionary.learning.fit import MAX_ITERATIONS, Method
+from sparsesweep.experiment.definition import experiment
+from sparsesweep.experiment.seeds import Draws
+from sparsesweep.experiments import dictionary_instances as shared
+from sparsesweep.experiments.dictionary_instances import Count, Level, Positive
+from sparsesweep.models.dictionary_signals import Family, Outliers
+from sweepstore.output import Output
+
+Start = Literal["reference", "perturbed", "random", "search"]
+
+OUTPUTS = {
+    "error": "‖D − D°‖_F, up to the order and signs of the atoms",
+    "recovered": "share of the reference atoms found to within min_cosine",
+    "converged": "whether the gradient reached the tolerance",
+    "signs_recovered": "share of the inliers whose code on D has the true signs",
+    "supports_recovered": "share of the inliers whose code on D has the true support",
+    "cost": "F_X(D)",
+    "cost_above_reference": "F_X(D) − F_X(D°)",
+    "gradient_norm": "‖grad F_X(D)‖_F",
+    "iterations": "steps, or passes of the online method",
+    "guaranteed_radius": "Theorem 1's bound on the error with unlimited inliers, if it applies",
+    "stop_reason": Output("why learning stopped", categories=get_args(Stop)),
+}
+
+
+def outputs(
+    dictionary: Family | Floats, m: int | None, p: int | None, keep_dictionary: bool
+) -> dict[str, Any]:
+    m, p = shared.dictionary_shape(dictionary, m, p)
+    learned = Output("the learned dictionary, aligned with D°", shape={"row": m, "atom": p})
+    return OUTPUTS | ({"learned": learned} if keep_dictionary else {})
+
+
+def check(
+    dictionary: Family | Floats,
+    m: int | None,
+    p: int | None,
+    k: int,
+    low: float,
+    high: float,
+    outliers: int | None,
+    outlier_energy: float | None,
+    start: Start,
+    start_radius: float,
+) -> str | None:
+    rows, atoms = shared.dictionary_shape(dictionary, m, p)
+    if outliers == 0 and outlier_energy:
+        return "no outliers can carry outlier_energy"
+    if start == "perturbed" and (rows == 1 or start_radius > 2 * atoms**0.5):
+        return "no dictionary is start_radius away from D°"
+    return shared.check_instance(dictionary, m, p, k, low, high)
+
+
+def memory(
+    dictionary: Family | Floats,
+    m: int | None,
+    p: int | None,
+    k: int,
+    samples: int,
+    outliers: int | None,
+    outlier_energy: float | None,
+) -> float:
+    signals = samples + (outliers or samples * (outlier_energy or 0))
+    return shared.instance_memory(dictionary, m, p, k, signals)
+
+
+def success(results: xr.Dataset, max_error: float | xr.DataArray | None = None) -> xr.DataArray:
+    """All atoms are recovered or, if it is given, the error is at most `max_error`.
+
+    A run that did not converge is undecided (NaN): it neither succeeds nor fails.
+    """
+    found = results.recovered == 1 if max_error is None else results.error <= max_error
+    decided: xr.DataArray = found.where(results.converged == 1)
+    return decided
+
+
+def warm_up() -> None:
+    dl.learn_dictionary(np.tri(3), 2, 0.1, np.eye(3, 2), method="online", max_iterations=1)
+    dl.sparse_code(np.eye(2), np.eye(2), 0.1)
+
+
+def trial(
+    draws: Draws,
+    *,
+    dictionary: shared.Reference = "dirac-hadamard",
+    m: shared.Rows | None = None,
+    p: shared.Atoms | None = None,
+    k: shared.Sparsity,
+    samples: shared.Samples,
+    lam: shared.Penalty,
+    law: shared.Magnitudes = "uniform",
+    low: Positive = 0.5,
+    high: Positive = 1.5,
+    share_high: shared.Share = 0.5,
+    noise: shared.NoiseLaw = "gaussian",
+    noise_level: shared.NoiseLevel = 0.0,
+    outlier_kind: Outliers = "isotropic",
+    outliers: Annotated[int, Field(ge=0, description="number of outliers")] | None = None,
+    outlier_energy: Annotated[Level, Field(description="‖X_out‖_F² / ‖X_in‖_F²")] | None = None,
+    start: Annotated[Start, Field(description="all but search are plain descent")] = "reference",
+    start_radius: Annotated[Level, Field(description="‖D − D°‖_F of a perturbed start")] = 1.0,
+    # Not "method" and "tolerance", which xarray's .sel() takes for its own options.
+    learning_method: Method = "batch",
+    batch_size: Annotated[Count, Field(description="of the online method")] = 256,
+    gradient_tolerance: Annotated[Level, Field(description="on ‖grad F‖_F / F")] = 1e-6,
+    max_iterations: Annotated[int, Field(ge=0)] = MAX_ITERATIONS,
+    min_cosine: Annotated[float, Field(gt=0, le=1, description="of a recovered atom")] = 0.95,
+    keep_dictionary: Annotated[bool, Field(description="store each learned dictionary")] = False,
+) -> dict[str, Any]:
+    """Learn a dictionary from sparse signals, noise and outliers, and compare it with D°."""
+    D0 = shared.draw_reference(draws, dictionary, m, p)
+    m, p = D0.shape
+    model = shared.signal_model(k, law, low, high, share_high, noise, noise_level)
+    inliers, A0 = model.draw(D0, samples, draws.rng("signals", p, k))
+    X = inliers
+    if outliers or outlier_energy:
+        rng = draws.rng("outliers", m)
+        extra = dl.draw_outliers(
+            inliers, outlier_kind, number=outliers, energy_ratio=outlier_energy, seed=rng
+        )
+        X = np.hstack([inliers, extra])
+    init = _initial(start, D0, start_radius, draws.rng("start", m, p))
+    fit = dl.learn_dictionary(
+        X,
+        p,
+        lam,
+        init,
+        draws.rng("learning"),
+        method=learning_method,
+        tolerance=gradient_tolerance,
+        max_iterations=max_iterations,
+        batch_size=batch_size if learning_method == "online" else None,
+    )
+    D = dl.align(fit.dictionary, D0)
+    codes = dl.sparse_code(D, inliers, lam, sparse=True)
+    radii = dl.guarantees(D0, model, lam).radius_interval if X is inliers else None
+    return {
+        "error": np.linalg.norm(D - D0),
+        "recovered": dl.recovered_share(D, D0, min_cosine),
+        "converged": fit.converged,
+        "signs_recovered": dl.sign_recovery(codes, A0).mean(),
+        "supports_recovered": dl.support_recovery(codes, A0).mean(),
+        "cost": fit.cost,
+        "cost_above_reference": fit.cost - dl.cost(D0, X, lam),
+        "gradient_norm": fit.gradient_norm,
+        "iterations": fit.iterations,
+        "guaranteed_radius": radii[0] if radii else None,
+        "stop_reason": fit.stop_reason,
+        "learned": D,
+        "D0": D0,
+        "X": X,
+        "coefficients": A0,
+        "init": init,
+    }
+
+
+def _initial(start: Start, D0: Floats, radius: float, rng: np.random.Generator) -> Floats | None:
+    direction = rng.standard_normal(D0.shape)
+    if start == "perturbed":
+        return dl.sphere_point(D0, direction, radius)
+    return {"reference": D0, "random": dl.normalise(direction), "search": None}[start]
+
+
+dictionary_recovery = experiment(
+    trial,
+    name="dictionary-recovery",
+    outputs=outputs,
+    check=check,
+    memory=memory,
+    success=success,
+    warm_up=warm_up,
+    replay=shared.arrays_of(trial),
+)

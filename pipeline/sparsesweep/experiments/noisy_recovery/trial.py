@@ -1,0 +1,198 @@
+"""Recovery from y = Φx⁰ + w, beside what Theorem 1 of Degraux et al. predicts."""
+
+import functools
+import math
+from collections.abc import Iterator
+from typing import Annotated, Any, get_args
+
+import numpy as np
+import xarray as xr
+from pydantic import Field
+
+from sparsesweep.core.arrays import Floats
+from sparsesweep.core.errors import InfeasibleError, UnprovedError
+from sparsesweep.experiment.definition import experiment
+from sparsesweep.experiment.seeds import Draws
+from sparsesweep.experiments import recovery_instances as instances
+from sparsesweep.models.measurement_noise import Noise, draw_noise
+from sparsesweep.models.sparse_signals import sparse_signal
+from sparsesweep.recovery.arguments import Solver
+from sparsesweep.recovery.certificates import Certificate, certificate
+from sparsesweep.recovery.closed_form import ClosedForm
+from sparsesweep.recovery.norms import norm
+from sparsesweep.recovery.precompile import warm_up
+from sparsesweep.recovery.recover import recover
+from sweepstore.output import Output
+
+_SIZE = Field(ge=0, allow_inf_nan=False)
+Level = Annotated[float, _SIZE, Field(description="the size of an entry of w")]
+Tau = Annotated[float, _SIZE, Field(description="τ, the bound on ‖Φx − y‖_α")]
+TauRatio = Annotated[float, _SIZE, Field(description="τ/‖w‖_α, in place of tau")]
+Impulses = Annotated[float, Field(gt=0, le=1, description="share of entries with impulsive noise")]
+Keep = Annotated[bool, Field(description="also store the vectors x, x⁰ and η")]
+
+
+def outputs(matrix: str | Floats, m: int | None, n: int | None, keep: bool) -> dict[str, Any]:
+    entries = {"entry": instances.matrix_shape(matrix, m, n)[1]}
+    vectors = {
+        "x": Output("the solution", shape=entries),
+        "x0": Output("the signal", shape=entries),
+        "eta": Output("Φᵀp, for the minimum-norm certificate p", shape=entries),
+        "extended": Output("whether the entry is in the extended support J", shape=entries),
+    }
+    return {
+        "error": "‖x − x⁰‖₂",
+        "signs_recovered": "x has the signs of x⁰ on its support I",
+        "exact_support": "the support of x is I",
+        "in_interval": "τ lies inside the predicted interval, so the closed form holds",
+        "predicted_support": "the support of x is the extended support J",
+        "guaranteed": "Theorem 1 applies: ‖w‖_α < c1·τ and τ ≤ c2·min|x⁰_I|",
+        "identifiable": "x⁰ solves basis pursuit",
+        "regular": "the instance meets the conditions of the closed form",
+        "feasible": "some x fits y to within τ",
+        "support_size": "non-zero entries of x",
+        "support_excess": "|J| − |I|",
+        "noise_norm": "‖w‖_α",
+        "tau_used": "τ",
+        "tau_low": "lower end of the predicted interval",
+        "tau_high": "upper end of the predicted interval",
+        "gap": "the proved relative duality gap of x",
+        "answered_by": Output("the solver that gave x", categories=get_args(Solver)),
+    } | (vectors if keep else {})
+
+
+def success(results: xr.Dataset, max_error: Any = None) -> xr.DataArray:
+    """The support is J, with the right signs on I; or, if it is given, error ≤ `max_error`."""
+    if max_error is not None:
+        return results["error"] <= xr.DataArray(max_error)
+    return (results["predicted_support"] == 1) & (results["signs_recovered"] == 1)
+
+
+def replay(
+    draws: Draws,
+    matrix: str | Floats,
+    m: int | None,
+    n: int | None,
+    correlation: float,
+    k: int,
+    noise: str,
+    noise_level: float,
+    impulses: float,
+    tau: float | None,
+    tau_ratio: float | None,
+    alpha: float | None,
+    inv_alpha: float | None,
+    solver: Solver,
+) -> dict[str, Any]:
+    Phi, order, signs = instances.draw_instance(draws, matrix, m, n, correlation)
+    x0 = sparse_signal(order, signs, k)
+    w = _noise(draws, noise, noise_level, Phi @ x0, impulses)
+    loss = instances.loss(alpha, inv_alpha)
+    bound = (tau or 0.0) if tau_ratio is None else tau_ratio * norm(w, loss)
+    arrays = {"Phi": Phi, "x0": x0, "w": w, "y": Phi @ x0 + w}
+    try:
+        return arrays | {"x": recover(Phi, arrays["y"], bound, loss, solver=solver).x}
+    except InfeasibleError:
+        return arrays
+
+
+@experiment(
+    batch=("k", "alpha", "inv_alpha", "noise_level", "tau", "tau_ratio"),
+    one_of=[("alpha", "inv_alpha"), ("tau", "tau_ratio")],
+    outputs=outputs,
+    success=success,
+    check=instances.check,
+    memory=instances.memory,
+    warm_up=warm_up,
+    replay=replay,
+)
+def noisy_recovery(
+    draws: Draws,
+    *,
+    matrix: instances.Matrix = "gaussian",
+    n: instances.Columns | None = None,
+    m: instances.Rows | None = None,
+    correlation: instances.Correlation = 0.5,
+    k: list[instances.Sparsity],
+    noise: Noise = "uniform",
+    impulses: Impulses = 0.05,
+    noise_level: list[Level],
+    alpha: list[instances.Alpha] | None = None,
+    inv_alpha: list[instances.InverseAlpha] | None = None,
+    tau: list[Tau] | None = None,
+    tau_ratio: list[TauRatio] | None = None,
+    solver: Solver = "fast",
+    keep: Keep = False,
+) -> Iterator[tuple[int, dict[str, Any] | Exception]]:
+    """Solve min ‖x‖₁ subject to ‖Φx − y‖_α ≤ τ for noisy y, and compare x with the prediction."""
+    Phi, order, signs = instances.draw_instance(draws, matrix, m, n, correlation)
+
+    # Cells come sorted, so one certificate and closed form serve all noise levels and τ.
+    @functools.lru_cache(1)
+    def noiseless(k: int, alpha: float) -> tuple[Floats, Certificate, ClosedForm | None]:
+        x0 = sparse_signal(order, signs, k)
+        found = certificate(Phi, x0, alpha, solver)
+        has_form = found.regular and alpha in (1, 2, math.inf)
+        return x0, found, ClosedForm(Phi, x0, found) if has_form else None
+
+    losses, sizes = instances.alphas(alpha, inv_alpha), tau or tau_ratio or []
+    for i, (loss, size) in enumerate(zip(losses, sizes, strict=True)):
+        try:
+            x0, found, form = noiseless(k[i], loss)
+            w = _noise(draws, noise, noise_level[i], Phi @ x0, impulses)
+            bound = size if tau else size * norm(w, loss)
+            observed = _observed(Phi, x0, w, bound, found, solver)
+        except UnprovedError as error:
+            yield i, error
+        else:
+            drawn = {"x0": x0, "noise_norm": norm(w, loss), "tau_used": bound}
+            yield i, drawn | _certified(Phi, found) | _predicted(form, w, bound) | observed
+
+
+def _noise(draws: Draws, kind: str, level: float, clean: Floats, impulses: float) -> Floats:
+    """One draw serves every level, loss and τ of a trial, so that they are compared in pairs."""
+    return draw_noise(draws.rng("w", kind, len(clean)), kind, level, clean, impulses)
+
+
+def _certified(Phi: Floats, found: Certificate) -> dict[str, Any]:
+    verdicts = {"identifiable": found.identifiable, "regular": found.regular}
+    if found.p is None or found.extended_support is None:
+        return verdicts
+    return verdicts | {
+        "support_excess": found.support_excess,
+        "eta": Phi.T @ found.p,
+        "extended": np.isin(np.arange(Phi.shape[1]), found.extended_support),
+    }
+
+
+def _predicted(form: ClosedForm | None, w: Floats, tau: float) -> dict[str, Any]:
+    if form is None:
+        return {"in_interval": False, "guaranteed": False}
+    forecast, safe = form.at(w, tau), form.constants
+    low, high = forecast.tau_interval
+    return {
+        "in_interval": forecast.holds,
+        "guaranteed": norm(w, form.alpha) < safe.c1 * tau and tau <= safe.max_tau,
+    } | ({"tau_low": low, "tau_high": high} if low <= high else {})
+
+
+def _observed(
+    Phi: Floats, x0: Floats, w: Floats, tau: float, found: Certificate, solver: Solver
+) -> dict[str, Any]:
+    try:
+        answer = recover(Phi, Phi @ x0 + w, tau, found.alpha, solver=solver)
+    except InfeasibleError:
+        verdicts = ("feasible", "signs_recovered", "exact_support", "predicted_support")
+        return dict.fromkeys(verdicts, False)
+    x, support, J = answer.x, np.flatnonzero(answer.x), found.extended_support
+    return {
+        "x": x,
+        "feasible": True,
+        "error": np.linalg.norm(x - x0),
+        "signs_recovered": (x * x0)[x0 != 0].min(initial=1) > 0,
+        "exact_support": np.array_equal(support, np.flatnonzero(x0)),
+        "predicted_support": J is not None and np.array_equal(support, J),
+        "support_size": len(support),
+        "gap": answer.gap,
+        "answered_by": answer.solver,
+    }

@@ -1,0 +1,1 @@
+"""When is x⁰ the unique solution of basis pursuit? (Donoho and Tanner)"""

@@ -1,0 +1,89 @@
+"""The phase transition of basis pursuit, beside the Donoho-Tanner curve."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from sparsesweep.analysis.plots.style import (
+    COLOURS,
+    each_figure,
+    panels,
+    plot_heat_map,
+    plot_probability,
+    require_probabilities,
+    with_dims,
+)
+from sparsesweep.analysis.statistics.outcomes import with_columns
+from sparsesweep.analysis.statistics.probability import success_probability
+from sparsesweep.theory.phase_transition import donoho_tanner
+
+__all__ = ["plot_phase_transition"]
+_LABELS = {
+    "delta": "undersampling δ = $m/n$",
+    "rho": "sparsity ρ = $k/m$",
+    "m": "measurements $m$",
+    "k": "sparsity $k$",
+}
+
+
+def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
+    """The transition, from results or from their probabilities alone."""
+    table = results if "probability" in results else success_probability(results)
+    yield from each_figure("phase-transition", table, _axes_names(table), _figure)
+
+
+def _figure(table: xr.Dataset) -> Figure:
+    figure, (ax,) = panels()
+    plot_phase_transition(table, ax=ax)
+    return figure
+
+
+def _axes_names(table: xr.Dataset) -> tuple[str, str]:
+    """Which of δ and m, and which of ρ and k, the workflow set."""
+    rows = "delta" if "delta" in table.coords and "m" not in table.dims else "m"
+    return rows, "rho" if "rho" in table.coords and "k" not in table.dims else "k"
+
+
+def _theory(table: xr.Dataset, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
+    """The Donoho-Tanner curve from `low` to `high`, in the table's own coordinates."""
+    rows, sparsity = _axes_names(table)
+    n, at = np.asarray(table.coords.get("n", np.nan)).item(), np.linspace(low, high, 200)
+    delta = at if rows == "delta" else at / n
+    inside = (delta >= 0) & (delta <= 1)
+    at, delta = at[inside], delta[inside]
+    return at, donoho_tanner(delta) * (1 if sparsity == "rho" else delta * n)
+
+
+def plot_phase_transition(probabilities: xr.Dataset, *, ax: Axes | None = None) -> Axes:
+    """Draw the probability of recovery with the Donoho-Tanner curve.
+
+    It is a map over δ and ρ (or m and k), or a curve with the predicted crossing if one is fixed.
+    """
+    require_probabilities(probabilities)
+    rows, sparsity = _axes_names(probabilities)
+    table = with_dims(with_columns(probabilities), [rows, sparsity])
+    look: dict[str, Any] = {"color": COLOURS[1], "label": "Donoho–Tanner"}
+    if table[rows].size > 1 and table[sparsity].size > 1:
+        ax = plot_heat_map(table.probability, rows, sparsity, ax=ax)
+        ax.set(
+            xlabel=_LABELS[rows], ylabel=_LABELS[sparsity], xlim=ax.get_xlim(), ylim=ax.get_ylim()
+        )
+        ax.plot(*_theory(table, *ax.get_xlim()), lw=2, **look)
+    else:
+        swept = rows if table[rows].size > 1 else sparsity
+        ax = plot_probability(table, swept, ax=ax)
+        ax.set_xlabel(_LABELS[swept])
+        at, curve = _theory(table, float(table[rows].min()), float(table[rows].max()))
+        if len(at) and swept == sparsity:
+            ax.axvline(curve[0], ls="--", **look)
+        elif len(at):
+            crossing = np.interp(table[sparsity].item(), curve, at, left=np.nan, right=np.nan)
+            ax.axvline(crossing, ls="--", **look)
+    if ax.get_legend_handles_labels()[0]:
+        place: Any = "upper left" if table.probability.squeeze().ndim == 2 else "best"
+        ax.legend(loc=place, frameon=True, framealpha=0.9, edgecolor="none")
+    return ax

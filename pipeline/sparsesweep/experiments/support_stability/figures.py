@@ -1,0 +1,151 @@
+"""Figures 3 and 4 of Degraux et al.: P(x⁰ is identifiable and its support excess is ≤ s_e)."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+
+from sparsesweep.analysis.plots.style import (
+    axes_or_new,
+    each_figure,
+    panels,
+    plot_heat_map,
+    plot_probability,
+    require_probabilities,
+    setting,
+    with_dims,
+)
+from sparsesweep.analysis.statistics.outcomes import Results, as_dataset, evaluated, with_columns
+from sparsesweep.analysis.statistics.probability import success_probability
+from sparsesweep.core.arrays import Indices
+
+__all__ = ["figure3", "figure4", "plot_excess_curves", "plot_loss_map", "stability_probabilities"]
+_K_LABEL = "sparsity $k$"
+
+
+def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
+    """Both figures, from results or from their probabilities alone."""
+    table = results if "probability" in results else stability_probabilities(results)
+    table = _by_inverse_alpha(table)
+    for stem, draw in (("figure3", figure3), ("figure4", figure4)):
+        yield from each_figure(stem, table, ["k", "inv_alpha", "max_excess"], draw)
+
+
+def stability_probabilities(results: Results) -> xr.Dataset:
+    """The probabilities behind both figures: s_e in steps of √(n/10) (the paper has 10), and ∞."""
+    results = as_dataset(results)
+    largest = float(evaluated(results.support_excess.fillna(0).max()))
+    step = math.ceil(max(1, math.sqrt(_columns(results).max() / 10), largest / 50))
+    levels = set(range(0, int(largest) + step, step)).union(*map(_paper_levels, _columns(results)))
+    return success_probability(results, max_excess=[*sorted(levels), math.inf])
+
+
+def _columns(data: xr.Dataset) -> Indices:
+    """The values of n, whether the workflow or its matrix files gave them."""
+    data = with_columns(data)
+    if "n" not in data.coords:
+        raise ValueError("the figures need n, which is missing; add it with .assign_coords(n=...)")
+    return np.ravel(data["n"].values)
+
+
+def _paper_levels(n: int) -> list[int]:
+    """The paper's s_e of 0, 50 and 150 at n = 1000, in proportion to n."""
+    return [0, max(1, round(0.05 * n)), max(2, round(0.15 * n))]
+
+
+def _by_inverse_alpha(table: xr.Dataset) -> xr.Dataset:
+    """Give the table the dimensions k, inv_alpha and max_excess, however α and k were set."""
+    require_probabilities(table)
+    if "alpha" in table.dims or "inv_alpha" not in table.coords:
+        table = table.assign_coords(inv_alpha=1 / table.coords.get("alpha", 2.0))
+    if "alpha" in table.dims:
+        table = table.swap_dims(alpha="inv_alpha")
+    table = with_dims(table.drop_vars("alpha", errors="ignore"), ["k", "inv_alpha", "max_excess"])
+    return table.sortby(["inv_alpha", "max_excess"])
+
+
+def _alpha(inv_alpha: float) -> float:
+    return 1 / float(inv_alpha) if inv_alpha else math.inf
+
+
+def _nearest(values: xr.DataArray, wanted: list[float] | list[int]) -> list[int]:
+    """The positions of the values nearest to those wanted, or of all if there are few."""
+    if values.size <= len(wanted):
+        return list(range(values.size))
+    return sorted({int(np.abs(values.values - goal).argmin()) for goal in wanted})
+
+
+def _excess_scale(table: xr.Dataset) -> ScalarMappable:
+    finite = table.max_excess.values[np.isfinite(table.max_excess.values)]
+    return ScalarMappable(Normalize(0, finite.max(initial=1)), "viridis")
+
+
+def plot_excess_curves(probabilities: xr.Dataset, *, ax: Axes | None = None) -> Axes:
+    """One panel of Figure 3: probability against k for one α, with a curve for each s_e."""
+    require_probabilities(probabilities)
+    ax, table = axes_or_new(ax), with_dims(probabilities, ["max_excess"])
+    scale = _excess_scale(table)
+    extra = [dim for dim in table.dims if dim not in ("k", "max_excess")]
+    curves = table.probability.squeeze(extra).sortby("k").transpose("max_excess", "k")
+    for level, curve in zip(curves.max_excess.values, curves.values, strict=True):
+        look: dict[str, Any] = {"color": scale.to_rgba(level), "lw": 1}
+        if level == math.inf:
+            look = {"color": "black", "ls": "--", "lw": 1.2, "label": "identifiable"}
+        ax.plot(curves.k.values, curve, **look)
+    ax.locator_params("x", integer=True)
+    ax.set(ylim=(-0.03, 1.03), xlabel=_K_LABEL, ylabel="probability")
+    return ax
+
+
+def figure3(probabilities: xr.Dataset) -> Figure:
+    """Figure 3: a panel of curves for each α, or for those nearest 1, 2 and ∞ if there are many."""
+    table = _by_inverse_alpha(probabilities)
+    if table.inv_alpha.size > 6:
+        table = table.isel(inv_alpha=_nearest(table.inv_alpha, [0, 0.5, 1]))
+    figure, axes = panels(table.inv_alpha.size, sharey=True)
+    for ax, inv_alpha in zip(axes, table.inv_alpha.values[::-1], strict=True):
+        panel = table.sel(inv_alpha=inv_alpha)
+        if table.k.size > 1:
+            plot_excess_curves(panel, ax=ax)
+        else:
+            plot_probability(panel, "max_excess", ax=ax)
+        ax.set_title(setting("alpha", _alpha(inv_alpha)))
+        if not ax.get_subplotspec().is_first_col():  # type: ignore[union-attr]
+            ax.set_ylabel("")
+    if table.k.size > 1:
+        figure.colorbar(_excess_scale(table), ax=axes, label="allowed support excess $s_e$")
+        if math.inf in table.max_excess:
+            figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower right")
+    return figure
+
+
+def plot_loss_map(probabilities: xr.Dataset, *, ax: Axes | None = None) -> Axes:
+    """One panel of Figure 4: probability over k and 1/α for one s_e, with α = 2 dotted."""
+    table = _by_inverse_alpha(probabilities)
+    ax = plot_heat_map(table.probability, "k", "inv_alpha", ax=ax, colorbar=False)
+    low, high = ax.get_ylim()
+    ax.axhline(0.5, color="#D55E00", ls=":", lw=1.4)
+    ax.set(xlabel=_K_LABEL, ylim=(max(low, 0), min(high, 1)))
+    return ax
+
+
+def figure4(probabilities: xr.Dataset) -> Figure:
+    """Figure 4: a map over k and 1/α for three s_e, or curves if k or α is fixed."""
+    table = _by_inverse_alpha(probabilities)
+    table = table.isel(max_excess=_nearest(table.max_excess, _paper_levels(_columns(table).max())))
+    if table.k.size == 1 or table.inv_alpha.size == 1:
+        figure, (ax,) = panels()
+        plot_probability(table, "inv_alpha" if table.inv_alpha.size > 1 else "k", ax=ax)
+        return figure
+    figure, axes = panels(table.max_excess.size, sharey=True)
+    for ax, level in zip(axes, table.max_excess.values, strict=True):
+        plot_loss_map(table.sel(max_excess=level), ax=ax).set_title(setting("max_excess", level))
+        ax.label_outer()
+    figure.colorbar(axes[0].collections[0], ax=axes, label="probability")
+    return figure

@@ -1,0 +1,1 @@
+"""What trials draw: matrices, signals, noise and reference dictionaries."""

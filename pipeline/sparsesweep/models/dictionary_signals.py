@@ -1,0 +1,239 @@
+"""The signal model of Gribonval, Jenatton and Bach: x = D°a + ε, and outliers."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+import numpy as np
+import scipy.fft
+import scipy.linalg
+import scipy.sparse
+from numpy.typing import ArrayLike
+
+from sparsesweep.core.arrays import (
+    MAX_ENTRIES,
+    Floats,
+    Indices,
+    count,
+    matrix,
+    nonnegative,
+    one_of,
+    positive,
+    vector,
+)
+from sparsesweep.dictionary.checks import MAX_ATOMS, normalise
+
+Family = Literal["orthonormal", "dirac-hadamard", "dirac-dct", "spherical"]
+Law = Literal["constant", "two-level", "uniform", "profile"]
+Noise = Literal["gaussian", "sphere", "ball"]
+Outliers = Literal["isotropic", "direction"]
+Seed = int | np.random.Generator
+
+
+def atom_count(family: Family, m: int, p: int | None = None) -> int:
+    """Return p, by default m for an orthonormal family and else 2m; raise if there is none such."""
+    one_of(family, "family", get_args(Family))
+    m = count(m, "m")
+    full = m if family == "orthonormal" else 2 * m
+    p = count(full if p is None else p, "p", most=MAX_ATOMS)
+    if family == "dirac-hadamard" and m & (m - 1):
+        raise ValueError(f"dirac-hadamard needs m to be a power of two, not {m}")
+    if family != "spherical" and p > full:
+        raise ValueError(f"{family} has at most {full} atoms for m = {m}, not p = {p}")
+    return p
+
+
+def reference_dictionary(family: Family, m: int, p: int | None = None, seed: Seed = 0) -> Floats:
+    """Return an m×p dictionary with unit atoms.
+
+    "orthonormal" is a random rotation and "spherical" has independent uniform atoms. The other
+    two put the identity beside a second orthonormal basis. A smaller p keeps the first atoms.
+    """
+    p, m = atom_count(family, m, p), int(m)
+    rng = np.random.default_rng(seed)
+    if family == "spherical":
+        return random_directions(rng, p, m).T
+    if family == "orthonormal":
+        Q, R = np.linalg.qr(rng.standard_normal((p, m)).T)
+        return normalise(Q * np.sign(np.diag(R)))
+    if family == "dirac-hadamard":
+        basis = scipy.linalg.hadamard(m) / math.sqrt(m)
+    else:
+        basis = scipy.fft.idct(np.eye(m), axis=0, norm="ortho")
+    return normalise(np.hstack([np.eye(m), basis])[:, :p])
+
+
+def random_directions(rng: np.random.Generator, n: int, m: int) -> Floats:
+    """Return n independent unit vectors of length m, as rows."""
+    directions = rng.standard_normal((n, m))
+    directions /= np.sqrt(np.einsum("ij,ij->i", directions, directions))[:, None]
+    return directions
+
+
+def random_supports(rng: np.random.Generator, n: int, p: int, k: int) -> Indices:
+    """Return n uniform k-subsets of range(p), as rows, by Floyd's method."""
+    tops = np.arange(p - k, p)
+    supports = (rng.random((n, k)) * (tops + 1)).astype(np.intp)
+    for i in range(1, k):
+        supports[(supports[:, :i] == supports[:, i, None]).any(axis=1), i] = tops[i]
+    return supports
+
+
+@dataclass(frozen=True)
+class SignalModel:
+    """k atoms drawn uniformly, with fair signs, magnitudes of a given law, and white noise.
+
+    The magnitudes are 1 for `law` "constant" (or `low`, if that is given); `high` with
+    probability `share_high` and else `low` for "two-level"; uniform on [low, high] for "uniform";
+    and the k numbers of `profile`, shuffled, for "profile". `noise_level` is the standard
+    deviation of each entry for "gaussian" noise, and the radius M_ε for "sphere" and "ball".
+    """
+
+    k: int
+    law: Law = "constant"
+    low: float = 1.0
+    high: float | None = None
+    share_high: float | None = None
+    profile: tuple[float, ...] | None = None
+    noise: Noise = "sphere"
+    noise_level: float = 0.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "k", count(self.k, "k"))
+        one_of(self.law, "law", get_args(Law))
+        one_of(self.noise, "noise", get_args(Noise))
+        nonnegative(self.noise_level, "noise_level")
+        positive(self.low, "low")
+        needed = {
+            "high": self.law in ("two-level", "uniform"),
+            "share_high": self.law == "two-level",
+            "profile": self.law == "profile",
+        }
+        for name, is_needed in needed.items():
+            if is_needed == (getattr(self, name) is None):
+                raise ValueError(f"the {self.law} law {'needs' if is_needed else 'has no'} {name}")
+        if self.high is not None and positive(self.high, "high") < self.low:
+            raise ValueError(f"high = {self.high} is below low = {self.low}")
+        if self.share_high is not None and not positive(self.share_high, "share_high") < 1:
+            raise ValueError(f"share_high must be below 1, not {self.share_high}")
+        if self.profile is not None:
+            if self.low != 1:
+                raise ValueError("the profile law has no low")
+            entries = vector(self.profile, "profile", self.k, "active atom").tolist()
+            object.__setattr__(self, "profile", tuple(positive(c, "profile") for c in entries))
+
+    def _moment(self, power: int) -> float:
+        low, high = self.low, self.high or self.low
+        if self.profile:
+            return float(np.mean(np.power(self.profile, power)))
+        if self.share_high:
+            return self.share_high * high**power + (1 - self.share_high) * low**power
+        return sum(low**i * high ** (power - i) for i in range(power + 1)) / (power + 1)
+
+    @property
+    def mean_magnitude(self) -> float:
+        """E|a|, over the active coefficients."""
+        return self._moment(1)
+
+    @property
+    def mean_square(self) -> float:
+        """E a², over the active coefficients."""
+        return self._moment(2)
+
+    @property
+    def flatness(self) -> float:
+        """κ = E|a| / √(E a²)."""
+        return self.mean_magnitude / math.sqrt(self.mean_square)
+
+    @property
+    def least_magnitude(self) -> float:
+        return min(self.profile or [self.low])
+
+    @property
+    def coefficient_bound(self) -> float:
+        """M_α, the largest ‖a‖₂."""
+        return math.hypot(*(self.profile or [self.high or self.low] * self.k))
+
+    @property
+    def noise_bound(self) -> float:
+        """M_ε, the largest ‖ε‖₂; infinite for Gaussian noise."""
+        return math.inf if self.noise == "gaussian" and self.noise_level else self.noise_level
+
+    def noise_variance(self, m: int) -> float:
+        """The variance of each of the m entries of ε."""
+        return self.noise_level**2 / {"gaussian": 1, "sphere": m, "ball": m + 2}[self.noise]
+
+    def draw(self, D0: ArrayLike, n: int, seed: Seed = 0) -> tuple[Floats, Any]:
+        """Return m×n signals X and their p×n coefficients, as a SciPy `csc_array`.
+
+        With one seed, more signals extend fewer, and noise levels share signals and directions.
+        """
+        D0 = matrix(D0, "D0")
+        (m, p), k = D0.shape, self.k
+        count(k, "k", most=p)
+        n = count(n, "n", most=MAX_ENTRIES // max(m, k))
+        for_supports, for_signs, for_sizes, for_noise, for_radii = streams(seed, 5)
+        values = np.copysign(self._magnitudes(for_sizes, n), for_signs.random((n, k)) - 0.5)
+        arrays = (
+            values.ravel(),
+            random_supports(for_supports, n, p, k).ravel(),
+            k * np.arange(n + 1),
+        )
+        A = scipy.sparse.csc_array(arrays, shape=(p, n))
+        signals = A.T @ D0.T
+        if self.noise_level:
+            if self.noise == "gaussian":
+                noise = for_noise.standard_normal((n, m))
+            else:
+                noise = random_directions(for_noise, n, m)
+            if self.noise == "ball":
+                noise *= for_radii.random((n, 1)) ** (1 / m)
+            noise *= self.noise_level
+            signals += noise
+        return signals.T, A
+
+    def _magnitudes(self, rng: np.random.Generator, n: int) -> Floats:
+        uniform, high = rng.random((n, self.k)), self.high or self.low
+        if self.profile:
+            return np.array(self.profile)[uniform.argsort(axis=1)]
+        if self.share_high:
+            return np.where(uniform < self.share_high, high, self.low)
+        return self.low + (high - self.low) * uniform
+
+
+def streams(seed: Seed, number: int) -> list[np.random.Generator]:
+    """Return independent generators, so that drawing more from one does not move the others."""
+    return np.random.default_rng(np.random.default_rng(seed).integers(2**63, size=2)).spawn(number)
+
+
+def draw_outliers(
+    X: ArrayLike,
+    kind: Outliers = "isotropic",
+    *,
+    number: int | None = None,
+    energy_ratio: float | None = None,
+    seed: Seed = 0,
+) -> Floats:
+    """Return outliers of equal norm for the inliers X, as columns.
+
+    They point anywhere ("isotropic") or along one random line ("direction"). With `number` alone
+    each has the inliers' root-mean-square norm. `energy_ratio` sets ‖X_out‖_F²/‖X‖_F² exactly,
+    shared among `number` outliers, or else among as many as have about that norm.
+    """
+    X = matrix(X, "X")
+    m, n = X.shape
+    one_of(kind, "kind", get_args(Outliers))
+    if energy_ratio is not None:
+        energy_ratio = nonnegative(energy_ratio, "energy_ratio")
+        if number is None:
+            number = max(round(energy_ratio * n), int(energy_ratio > 0))
+    elif number is None:
+        raise ValueError("give the outliers' number, their energy_ratio, or both")
+    number = count(number, "the number of outliers", int(bool(energy_ratio)), MAX_ENTRIES // m)
+    share = 1 / n if energy_ratio is None else energy_ratio / max(number, 1)
+    norm = math.sqrt(share * np.einsum("ij,ij", X, X))
+    rng = np.random.default_rng(seed)
+    if kind == "isotropic":
+        return norm * random_directions(rng, number, m).T
+    line = random_directions(rng, 1, m)
+    return np.outer(rng.choice([-norm, norm], number), line).T

@@ -1,0 +1,160 @@
+"""The closed form of Theorem 1 (Degraux et al.), its constants, and where exactly it holds.
+
+On the extended support J, x_J = x⁰_J + Rw − t·v_J, and the residual is Qw + t·u with u = Φv and
+Q = Id − Φ_J R. For α = 1 and ∞, t = τ; for α = 2, t = √(τ² − ‖Qw‖²).
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.linalg
+from numpy.typing import ArrayLike
+
+from sparsesweep.core.arrays import Floats, nonnegative, vector
+from sparsesweep.core.errors import NotRegularError
+from sparsesweep.recovery.arguments import Solver, checked_instance
+from sparsesweep.recovery.certificates import Certificate, certificate
+from sparsesweep.recovery.norms import checked_alpha, conjugate
+from sparsesweep.recovery.solvers.active_sets import LossFace
+
+
+@dataclass(frozen=True)
+class NoiseConstants:
+    """The support is J whenever ‖w‖_α < c1·τ and τ ≤ c2·min|x⁰_I|."""
+
+    c1: float
+    c2: float
+    max_tau: float  # c2·min|x⁰_I|
+    max_noise: float  # c1·max_tau
+    noiseless_tau: float  # Lemma 1: without noise, x⁰ − τv is the solution up to this τ
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What Theorem 1 says about one noise vector."""
+
+    x: Floats  # the closed form, n entries; NaN on J if α = 2 and τ ≤ ‖Qw‖₂
+    tau_interval: tuple[float, float]  # x is the only solution inside it; empty if low > high
+    holds: bool  # whether τ lies inside
+    c1: float
+    c2: float
+    certificate: Certificate
+
+
+def predict(
+    Phi: ArrayLike,
+    x0: ArrayLike,
+    w: ArrayLike,
+    tau: float,
+    alpha: float | str,
+    solver: Solver = "fast",
+) -> Prediction:
+    """Return the solution of min ‖x‖₁ subject to ‖Φx − Φx0 − w‖_α ≤ τ in closed form.
+
+    Phi is m×n, x0 has n entries, w has m, and α is 1, 2 or ∞. Raises `NotRegularError` if x0 is
+    not identifiable or not regular.
+    """
+    Phi, x0 = checked_instance(Phi, x0)
+    w, tau = vector(w, "w", len(Phi), "row of Phi"), nonnegative(tau, "tau")
+    return ClosedForm(Phi, x0, certificate(Phi, x0, _closed_form_alpha(alpha), solver)).at(w, tau)
+
+
+def noise_constants(
+    Phi: ArrayLike, x0: ArrayLike, alpha: float | str, solver: Solver = "fast"
+) -> NoiseConstants:
+    """Return the constants of Theorem 1 for α = 1, 2 or ∞; c1 is the largest that is valid."""
+    Phi, x0 = checked_instance(Phi, x0)
+    return ClosedForm(Phi, x0, certificate(Phi, x0, _closed_form_alpha(alpha), solver)).constants
+
+
+class ClosedForm:
+    """The operators of Table 1 for one regular instance; `at` applies them to any noise."""
+
+    def __init__(self, Phi: Floats, x0: Floats, found: Certificate) -> None:
+        self.alpha = _closed_form_alpha(found.alpha)
+        if found.p is None or found.extended_support is None:
+            raise NotRegularError("there is no closed form: x0 is not identifiable")
+        if not found.regular:
+            raise NotRegularError(
+                "there is no closed form: x0 is zero"
+                if not x0.any()
+                else f"there is no closed form: the instance is not regular for alpha = "
+                f"{self.alpha:g} (its system on the extended support is singular or not square, "
+                "or a multiplier vanishes), so the support depends on the direction of the noise"
+            )
+        self.Phi, self.x0, self.certificate, self.J = Phi, x0, found, found.extended_support
+        p, Phi_J = found.p, Phi[:, self.J]
+        self.eta, self.u, self.v_J = p @ Phi, Phi @ found.v, found.v[self.J]
+        self.outside = np.ones(len(x0), dtype=bool)
+        self.outside[self.J] = False
+        if self.alpha == 2:
+            basis, triangle = scipy.linalg.qr(Phi_J, mode="economic")
+            self.R = scipy.linalg.solve_triangular(triangle, basis.T)
+        else:
+            # The solver sets p exactly to 0 off S, and exactly to ±‖p‖_∞ on Z.
+            self.row_signs = np.sign(p) * (np.abs(p) == found.norm if self.alpha == 1 else 1)
+            face = LossFace.of(self.alpha, self.row_signs)
+            self.R = np.linalg.solve(face.apply(Phi_J), face.apply(np.eye(len(p))))
+        self.Q = np.eye(len(p)) - Phi_J @ self.R
+        self.constants = self._constants()
+
+    def at(self, w: Floats, tau: float) -> Prediction:
+        at_zero, w_perp = self.x0[self.J] + self.R @ w, self.Q @ w
+        signs = np.sign(self.eta[self.J])
+        # Each optimality condition reads A + B·t ≥ 0.
+        A, B = self._loss_conditions(w_perp)
+        A, B = np.append(A, signs * at_zero), np.append(B, -signs * self.v_J)
+        low = float(np.max(-A[B > 0] / B[B > 0], initial=0.0))
+        high = float(np.min(-A[B < 0] / B[B < 0], initial=math.inf))
+        if low > high or (A[B == 0] < 0).any():
+            low, high = math.inf, 0.0
+        t = tau
+        if self.alpha == 2:
+            floor = float(np.linalg.norm(w_perp))
+            t = math.sqrt((tau - floor) * (tau + floor)) if tau >= floor else math.nan
+            low, high = math.hypot(low, floor), math.hypot(high, floor)
+        x = np.zeros(len(self.x0))
+        x[self.J] = at_zero - t * self.v_J
+        c1, c2 = self.constants.c1, self.constants.c2
+        return Prediction(x, (low, high), low < tau < high, c1, c2, self.certificate)
+
+    def _loss_conditions(self, w_perp: Floats) -> tuple[Floats, Floats]:
+        if self.alpha == 1:
+            Z = self.row_signs != 0
+            return (self.row_signs * w_perp)[Z], (self.row_signs * self.u)[Z]
+        if self.alpha == 2:
+            offset = self.certificate.norm * (w_perp @ self.Phi)[self.outside]
+            rate = self.eta[self.outside]
+        else:
+            offset, rate = w_perp[self.row_signs == 0], self.u[self.row_signs == 0]
+        # |offset + t·rate| ≤ t
+        return np.append(-offset, offset), np.append(1 - rate, 1 + rate)
+
+    def _constants(self) -> NoiseConstants:
+        """Apply Hölder's inequality to each condition."""
+        x0_J, v_J = self.x0[self.J], self.v_J
+        on_I, R_norms = x0_J != 0, np.linalg.norm(self.R, conjugate(self.alpha), axis=1)
+        if self.alpha == 1:
+            Z = self.row_signs != 0
+            room, push = np.abs(self.u[Z]), np.abs(self.Q[Z]).max(axis=1)
+        elif self.alpha == 2:
+            room = 1 - np.abs(self.eta[self.outside])
+            lengths = np.linalg.norm(self.Q @ self.Phi[:, self.outside], axis=0)
+            push = np.hypot(room, self.certificate.norm * lengths)
+        else:
+            off_S = self.row_signs == 0
+            room, push = 1 - np.abs(self.u[off_S]), np.abs(self.Q[off_S]).sum(axis=1)
+        room, push = np.append(room, np.abs(v_J[~on_I])), np.append(push, R_norms[~on_I])
+        c1 = 1 / float(np.max(push / room, initial=1.0))
+        c2 = 1 / float(np.max(c1 * R_norms[on_I] + np.abs(v_J[on_I])))
+        max_tau = c2 * float(np.abs(x0_J[on_I]).min())
+        noiseless_tau = 1 / float(np.max(v_J[on_I] / x0_J[on_I]))
+        return NoiseConstants(c1, c2, max_tau, c1 * max_tau, noiseless_tau)
+
+
+def _closed_form_alpha(value: float | str) -> float:
+    alpha = checked_alpha(value)
+    if alpha not in (1, 2, math.inf):
+        raise ValueError(f"the closed form exists only for alpha = 1, 2 or inf, not {alpha:g}")
+    return alpha

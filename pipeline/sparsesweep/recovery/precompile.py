@@ -1,0 +1,17 @@
+"""Compiles the recovery kernels, so that many workers do not all do it at once."""
+
+import math
+
+import numpy as np
+
+from sparsesweep.recovery.certificates import certificate_path
+from sparsesweep.recovery.recover import recover
+
+
+def warm_up() -> None:
+    """Run one instance that is solved in double precision, and one that is solved in single."""
+    for m, n in ((20, 30), (200, 300)):
+        Phi = np.random.default_rng(0).standard_normal((m, n))
+        x0 = 1.0 * (np.arange(n) < m // 4)
+        certificate_path(Phi, x0, [1, 2, 3, math.inf])
+        recover(Phi, Phi @ x0, 0.1, 3)

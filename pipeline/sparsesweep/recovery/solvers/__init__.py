@@ -1,0 +1,1 @@
+"""How recovery problems are solved. `strategy` lists the attempts in order."""

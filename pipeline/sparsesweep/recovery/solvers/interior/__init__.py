@@ -1,0 +1,1 @@
+"""The interior-point method for every α, which needs no start."""

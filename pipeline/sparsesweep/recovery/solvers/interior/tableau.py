@@ -1,0 +1,90 @@
+"""The linear equations r = y − Φx and η = Φᵀp, written with as few unknowns as possible.
+
+Each row has a pair (r, p) and each column a pair (x, η). A tableau takes one member e of each
+pair, splits them into inputs and outputs, and states the equations as
+
+    e_out = offset + M e_in,        e*_in + Mᵀe*_out = balance,
+
+where e* is the other member. A Newton system then has one unknown per input.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from sparsesweep.core.arrays import Floats, Indices
+from sparsesweep.recovery.problem import Problem
+from sparsesweep.recovery.solvers.linear_algebra import SINGULAR
+
+
+@dataclass(frozen=True)
+class Tableau:
+    problem: Problem
+    M: Floats
+    offset: Floats
+    balance: Floats
+    row_slots: Indices  # where each row's pair lies, inputs first
+    free_slots: Indices
+    basis: Floats | None  # LU factors of Φ_I on its pivot rows, if e is (p, η); else e is (x, r)
+
+    def point(self, e: Floats, e_star: Floats) -> tuple[Floats, Floats]:
+        """Return x and p."""
+        Phi, y, fixed = self.problem.Phi, self.problem.y, self.problem.fixed
+        if self.basis is None:
+            return e[: len(fixed)].copy(), e_star[self.row_slots]
+        x = np.zeros(len(fixed))
+        x[~fixed] = e_star[self.free_slots]
+        if k := len(self.basis):
+            rest = np.empty(len(y))
+            rest[self.row_slots] = y - e_star[self.row_slots] - Phi @ x
+            x[fixed] = lapack.dgetrs(self.basis, np.arange(k, dtype=np.int32), rest[-k:])[0]
+        return x, e[self.row_slots]
+
+
+def iteration_costs(problem: Problem, n: int) -> tuple[float, float]:
+    """Return the flops of one factorisation in the primal and in the dual tableau of n columns."""
+    m, k = len(problem.y), int(np.count_nonzero(problem.fixed))
+    return n**2 * (m + n / 3), (m - k) ** 2 * (n + (m - k) / 3) + k**2 * m / 10
+
+
+def smaller_tableau(problem: Problem) -> Tableau:
+    primal, dual = iteration_costs(problem, len(problem.s))
+    # Rows with r = 0 have no finite slope dp/dr.
+    wanted = dual < primal or problem.tau == 0
+    return (dual_tableau(problem) if wanted else None) or primal_tableau(problem)
+
+
+def primal_tableau(problem: Problem) -> Tableau:
+    """Take x as the inputs and r as the outputs."""
+    m, n = problem.Phi.shape
+    M = np.negative(problem.Phi, order="C")
+    free = np.flatnonzero(~problem.fixed)
+    return Tableau(problem, M, problem.y.copy(), np.zeros(n), np.arange(n, n + m), free, None)
+
+
+def dual_tableau(problem: Problem) -> Tableau | None:
+    """Take m − k entries of p as the inputs; Φ_Iᵀp = s gives the rest. None if Φ_I is dependent."""
+    Phi, y, fixed = problem.Phi, problem.y, problem.fixed
+    (m, n), k = Phi.shape, np.count_nonzero(fixed)
+    if k == 0:
+        rows, free = np.arange(m), np.arange(m, m + n)
+        return Tableau(problem, Phi.T.copy(), np.zeros(n), y.copy(), rows, free, np.empty((0, 0)))
+    if k > m:
+        return None
+    Phi_I = Phi.compress(fixed, axis=1)
+    LU, swaps, _ = lapack.dgetrf(Phi_I)
+    if not (np.abs(LU.diagonal()) > SINGULAR * np.abs(Phi_I).max(axis=0)).all():
+        return None
+    order = lapack.dlaswp(np.arange(m, dtype=float)[:, None], swaps).ravel().astype(np.intp)
+    pivots, others, basis = order[:k], order[k:], np.asfortranarray(LU[:k])
+    # p[pivots] = p0 − T p[others]
+    T = blas.dtrsm(1.0, basis, LU[k:], side=1, lower=1, diag=1).T if k < m else np.empty((k, 0))
+    p0 = lapack.dgetrs(basis, np.arange(k, dtype=np.int32), problem.s[fixed], trans=1)[0]
+    free_columns = Phi.compress(~fixed, axis=1)
+    on_pivots = free_columns[pivots].T
+    M = np.empty((n, m - k))
+    M[:k], M[k:] = -T, free_columns[others].T - on_pivots @ T
+    rows = np.argsort(np.concatenate((others, pivots)))
+    offset, balance = np.concatenate((p0, on_pivots @ p0)), y[others] - y[pivots] @ T
+    return Tableau(problem, M, offset, balance, rows, np.arange(m, m + n - k), basis)

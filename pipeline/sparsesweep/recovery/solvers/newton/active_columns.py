@@ -1,0 +1,207 @@
+"""Solves with Φ_JᵀWΦ_J while J and the diagonal W keep changing.
+
+One Cholesky factor, taken at earlier weights and updated as columns come and go, preconditions
+conjugate gradients. It is renewed once the extra iterations have cost as much as a new one.
+"""
+
+import math
+
+import numpy as np
+from scipy.linalg import lapack
+
+from sparsesweep.core.arrays import Floats, Indices
+from sparsesweep.core.compilation import compiled
+from sparsesweep.recovery.norms import largest
+from sparsesweep.recovery.solvers.linear_algebra import (
+    SINGLE_FROM,
+    Matrix,
+    add_multiple,
+    cholesky,
+    cholesky_solve,
+    combine,
+    correlate,
+    dot,
+)
+
+RIDGES = {4: (2e-7, 1e-5, 1e-3), 8: (1e-14, 1e-12, 1e-9)}  # by the bytes of one entry
+HOLE = -1
+
+
+class ActiveColumns:
+    """The columns Φ_J, one to a slot. A column that leaves turns its slot into a hole."""
+
+    def __init__(self, Phi: Floats) -> None:
+        m, n = Phi.shape
+        self.Phi = Phi
+        # Columns are copied on first use, as contiguous rows. Row 0 is the zero column of a hole.
+        self.exact = np.empty((n + 1, m))
+        self.roughest: Matrix = self.exact
+        if m * n >= SINGLE_FROM:
+            self.roughest = np.empty((n + 1, m), np.float32)
+        self.rough = self.roughest
+        self.exact[0] = self.rough[0] = 0
+        self.row_of = np.zeros(n + 1, np.intp)
+        self.copied = 1
+        self.R: Matrix = np.empty((0, 0))
+        self.B: Matrix = np.empty((0, m))  # the weighted columns as rows, with RᵀR = BBᵀ
+        self.roots: Matrix = np.empty(m)
+        self.extra_iterations = 0
+        self.reset(np.empty(0, np.intp))
+
+    @property
+    def single(self) -> bool:
+        return self.rough is not self.exact
+
+    def set_precision(self, double: bool) -> None:
+        wanted = self.exact if double else self.roughest
+        if wanted is not self.rough:
+            self.rough, self.factored = wanted, False
+
+    def reset(self, members: Indices) -> None:
+        self._copy(members)
+        self.members, self.rows = members, self.row_of[members]
+        self.factored = False
+
+    def change(self, leaving: Indices, entering: Indices) -> None:
+        """Empty the slots `leaving` and append the columns `entering`."""
+        self._copy(entering)
+        size = len(self.members)
+        self.members = np.concatenate((self.members, entering))
+        self.members[leaving] = HOLE
+        self.rows = self.row_of[self.members]
+        worn = np.count_nonzero(self.rows) < 0.75 * len(self.rows) or len(self.rows) > len(self.R)
+        self.factored &= self.single and size > 0 and not worn
+        if self.factored:
+            self.B[leaving] = 0
+            _rotate_out(self.R, size, leaving)
+            self.factored = len(entering) == 0 or self._append(size)
+
+    def independent(self) -> bool:
+        """Whether the factor shows, far beyond rounding, that Φ_J is injective."""
+        if not self.factored:
+            return False
+        B, pivots = self.B[: len(self.rows)], self.R.diagonal()[: len(self.rows)]
+        return bool((pivots**2 > 1e-3 * np.einsum("ij,ij->i", B, B)).all())
+
+    def times(self, x: Floats) -> Floats:
+        """Return Φx for an x that vanishes off J."""
+        return combine(self.exact, self.rows, x[self.members])
+
+    def correlations(self, p: Floats) -> Floats:
+        """Return Φ_Jᵀp, by slot."""
+        return correlate(self.exact, self.rows, p)
+
+    def prepare(self, weights: Floats) -> None:
+        """Renew the factor if that pays. Slots may be renumbered."""
+        if not self.factored or self.extra_iterations > self._factor_cost():
+            self._factor(weights)
+
+    def solve(
+        self, weights: Floats, q: Floats, excess: Floats, accuracy: float
+    ) -> tuple[Floats, Floats] | None:
+        """Return dx (by slot) and Φ_J dx with Φ_Jᵀ(q − WΦ_J dx) = −excess; None if that stalls."""
+        limit = 20 + 2 * int(self._factor_cost())
+        dx, du, iterations = _conjugate_gradients(
+            self.rough, self.rows, self.R, weights, q, excess, accuracy, limit
+        )
+        self.extra_iterations += max(iterations - 1, 0)
+        return (dx, du) if iterations < limit else None
+
+    def _factor_cost(self) -> float:
+        """Return the cost of a new factor, in iterations."""
+        return 4 + len(self.rows) / 20
+
+    def _factor(self, weights: Floats) -> None:
+        self.reset(self.members[self.members != HOLE])
+        size, dtype = len(self.rows), self.rough.dtype
+        if len(self.R) < size + 16 or self.R.dtype != dtype:
+            capacity = size + self.single * max(
+                min(size + 100, min(self.Phi.shape) + 128 - size), 32
+            )
+            self.R, self.B = (
+                np.empty((capacity,) * 2, dtype),
+                np.empty((capacity, len(weights)), dtype),
+            )
+        # Only ratios of weights matter, and float32 has a narrow range.
+        self.roots = np.sqrt(weights / weights.max()).astype(dtype)
+        _weigh(self.rough, self.rows, self.roots, self.B)
+        factors = (cholesky(self.B[:size].T, np.zeros(size), r) for r in RIDGES[dtype.itemsize])
+        # Only overflow defeats every ridge; the next solve then fails, as it should.
+        self.R[:size, :size] = next((R for R in factors if R is not None), math.nan)
+        self.factored, self.extra_iterations = True, 0
+
+    def _append(self, size: int) -> bool:
+        """Extend the factor from `size` slots to all; False if the new columns are dependent."""
+        end = len(self.rows)
+        _weigh(self.rough, self.rows[size:], self.roots, self.B[size:])
+        old, new = self.B[:size], self.B[size:end]
+        # LAPACK reads the leading block in place, given the buffer's full rows.
+        border = lapack.strtrs(self.R[:size].T, (new @ old.T).T, lower=1)[0]
+        corner, failed = lapack.spotrf(new @ new.T - border.T @ border)
+        self.R[:size, size:end], self.R[size:end, size:end] = border, corner
+        return not failed
+
+    def _copy(self, columns: Indices) -> None:
+        new = columns[self.row_of[columns] == 0]
+        if len(new):
+            start, self.copied = self.copied, self.copied + len(new)
+            self.row_of[new] = np.arange(start, self.copied)
+            self.exact[start : self.copied] = self.Phi.T[new]
+            if self.roughest is not self.exact:
+                self.roughest[start : self.copied] = self.exact[start : self.copied]
+
+
+@compiled
+def _weigh(A: Matrix, rows: Indices, roots: Matrix, out: Matrix) -> None:
+    for i in range(len(rows)):
+        for t in range(len(roots)):
+            out[i, t] = A[rows[i], t] * roots[t]
+
+
+@compiled
+def _rotate_out(R: Matrix, size: int, slots: Indices) -> None:
+    """Decouple `slots` from the factor: Givens rotations hand their rows to the rows below."""
+    for slot in slots:
+        spill = R[slot]
+        for i in range(slot + 1, size):
+            length = math.hypot(R[i, i], spill[i])
+            cos, sin = R[i, i] / length, spill[i] / length
+            a, b = R[i, i:size], spill[i:size]
+            for t in range(len(a)):
+                a[t], b[t] = cos * a[t] + sin * b[t], cos * b[t] - sin * a[t]
+        for i in range(size):
+            R[min(i, slot), max(i, slot)] = i == slot
+
+
+@compiled
+def _conjugate_gradients(
+    A: Matrix,
+    rows: Indices,
+    R: Matrix,
+    weights: Floats,
+    q: Floats,
+    excess: Floats,
+    accuracy: float,
+    limit: int,
+) -> tuple[Floats, Floats, int]:
+    residual = correlate(A, rows, q)
+    add_multiple(residual, 1.0, excess)
+    dx, du, direction = np.zeros(len(rows)), np.zeros(len(q)), np.zeros(len(rows))
+    weighted = np.empty(len(q))
+    previous = 1.0
+    for iteration in range(limit):
+        # The residual is the error that the step leaves in η_J, which has no unit.
+        if largest(residual) <= accuracy:
+            return dx, du, iteration
+        z = cholesky_solve(R, residual)
+        energy = dot(z, residual)
+        add_multiple(z, energy / previous, direction)
+        direction, previous = z, energy
+        image = combine(A, rows, direction)
+        for t in range(len(q)):
+            weighted[t] = weights[t] * image[t]
+        step = energy / dot(image, weighted)
+        add_multiple(dx, step, direction)
+        add_multiple(du, step, image)
+        add_multiple(residual, -step, correlate(A, rows, weighted))
+    return dx, du, limit

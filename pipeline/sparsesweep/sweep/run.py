@@ -1,0 +1,218 @@
+"""Running a workflow: prepare, create or extend the store, compute what is missing."""
+
+from __future__ import annotations
+
+import math
+import os
+import time
+import warnings
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, cast
+
+from sparsesweep.sweep.cluster.compatibility import environment
+from sparsesweep.sweep.display import Display, count_of, duration
+from sparsesweep.sweep.preparation import Preparation, local_memory, prepare
+from sparsesweep.sweep.record import merged_layout, save_inputs
+from sparsesweep.sweep.sizing import MAX_BLOCK_CELLS, Sample, choose_chunks, time_cells
+from sparsesweep.sweep.startup import first_use_of
+from sparsesweep.sweep.worker.sandbox import borrowed, close_sandboxes, start_sandboxes
+from sparsesweep.sweep.workflow.settings import Source
+from sweepstore.backend import Backend, StoreError, open_backend
+from sweepstore.layout import Layout, Schema
+from sweepstore.output import Status
+from sweepstore.plans import update_layout
+from sweepstore.runs import RunNotes
+from sweepstore.survey import Survey
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from distributed import Client
+
+SIZING_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    client: Client | None = None
+    workers: int | None = None
+    scheduler: str | os.PathLike[str] | None = None
+    detach: bool = False
+    accept_changed_code: bool = False
+    progress: bool = True
+
+    def __post_init__(self) -> None:
+        if sum(given is not None for given in (self.client, self.workers, self.scheduler)) > 1:
+            raise ValueError("Give only one of workers, scheduler and client.")
+        if self.detach and self.embedded:
+            raise ValueError("A detached run needs a scheduler: the embedded one ends with you.")
+
+    @property
+    def embedded(self) -> bool:
+        return self.client is None and self.scheduler is None
+
+
+def run(
+    workflow: Source,
+    store: str | os.PathLike[str],
+    client: Client | None = None,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    scheduler: str | os.PathLike[str] | None = None,
+    detach: bool = False,
+    accept_changed_code: bool = False,
+    progress: bool = True,
+) -> xr.Dataset:
+    """Compute the cells of `workflow` that `store` lacks, and return all that the store holds.
+
+    workflow   A shipped name, the path of a TOML file, or a dict of the same form, in which
+               `experiment` may be a function and a matrix may be an array.
+    store      A folder or an s3:// URL. It is created, resumed or extended, never overwritten.
+    client     Any Dask client. Alternatives: `scheduler`, an address or a scheduler file, and
+               `workers`, the size of the embedded cluster (by default one for each core).
+    overrides  Entries that replace the workflow's, such as {"trials": 8, "k": [10, 20]}.
+    detach     Return at once, and leave the run with the scheduler.
+    accept_changed_code  Go on although your experiment's code has changed since the last run.
+
+    Cells that are errors cause a warning, and the next run tries them again.
+    """
+    options = RunOptions(client, workers, scheduler, detach, accept_changed_code, progress)
+    found = fill_store(workflow, store, overrides, options)
+
+    from sparsesweep.sweep.status import describe_errors, open_results
+
+    if found.counts[Status.ERROR] and not detach:
+        warnings.warn(describe_errors(store, found.counts[Status.ERROR]), stacklevel=2)
+    return open_results(store)
+
+
+def fill_store(
+    workflow: Source,
+    store: str | os.PathLike[str],
+    overrides: Mapping[str, Any] | None,
+    options: RunOptions,
+) -> Survey:
+    """Do the work of `run`, and return a survey of the workflow's cells."""
+    display, backend = Display(options.progress), open_backend(store)
+    prepared = prepare(workflow, overrides, backend, options.accept_changed_code)
+    total = math.prod(prepared.workflow.shape)
+    display.say(
+        f"{prepared.workflow.experiment.name}: {count_of(total, 'cell')}, "
+        f"{prepared.cells_to_do:,} to compute, in {backend.url}"
+    )
+    display.not_applicable(prepared.grid.reasons)
+    if damaged := len(prepared.found.damaged):
+        display.say(f"Damaged: {count_of(damaged, 'block')}; the cells hit are computed again.")
+    if prepared.layout and not prepared.cells_to_do:
+        # Metadata and inputs are mended, but a run that computes nothing is not recorded.
+        update_layout(backend, lambda old: cast(Layout, old))
+        save_inputs(backend, prepared.workflow)
+        return prepared.found
+
+    started = time.monotonic()
+    with ExitStack() as cleanup:
+        cleanup.callback(close_sandboxes, prepared.program)
+        client, memory = _cluster(prepared, options, cleanup)
+        layout = _write_plan(backend, prepared, _schema(prepared, options, display), options)
+        if display.shown:
+            display.say(f"Dashboard: {client.dashboard_link}")
+        found = _compute(client, backend, prepared, layout, memory, options, display)
+    if not options.detach:
+        display.say(f"Finished in {duration(time.monotonic() - started)}.")
+    return found
+
+
+def _cluster(
+    prepared: Preparation, options: RunOptions, cleanup: ExitStack
+) -> tuple[Client, float | None]:
+    """The client, and the memory limit of a cell unless that is for each worker to say."""
+    with first_use_of("distributed"):
+        from sparsesweep.sweep.cluster import (
+            connection as cluster,  # Dask is slow to import, and a finished store does not need it
+        )
+
+    memory = prepared.workflow.settings.memory
+    if options.embedded:
+        workers = prepared.local_workers(options.workers)
+        start_sandboxes(prepared.program, min(workers, prepared.cells_to_do))
+        client = cleanup.enter_context(cluster.embedded_cluster(workers, options.progress))
+        return client, memory or local_memory() / workers
+    client = options.client or cleanup.enter_context(cluster.connect(options.scheduler or ""))
+    with cluster.one_message_if_lost(client):
+        cluster.check_software(client)
+        prepared.check_memory(memory or cluster.largest_memory(client))
+    return client, memory
+
+
+def _schema(prepared: Preparation, options: RunOptions, display: Display) -> Schema:
+    """The store's schema, or a new one. Kernels compile here, before the work fans out."""
+    workflow, grid, program = prepared.workflow, prepared.grid, prepared.program
+    needs_sizing = prepared.layout is None and workflow.settings.block is None
+    needs_sizing &= grid.memory < local_memory()
+    if workflow.experiment.warm_up and (options.embedded or needs_sizing):
+        text = "Loading the kernels (the first run compiles them, which takes a while)"
+        with display.waiting(text), borrowed(program) as sandbox:
+            sandbox.prepare(lambda: None)
+    if prepared.layout:
+        return prepared.layout.schema
+    sample = Sample(outputs=grid.outputs)
+    if needs_sizing:
+        memory = workflow.settings.memory or local_memory() / 2
+        with display.waiting("Timing a few cells"):
+            sample = time_cells(workflow, grid, program, SIZING_SECONDS, memory)
+    if needs_sizing and not options.embedded:
+        close_sandboxes(program)
+    chunks = choose_chunks(workflow, sample)
+    if (cells := math.prod(chunks)) > (limit := 8 * MAX_BLOCK_CELLS):
+        raise ValueError(f"A block of {cells:,} cells is too large; the limit is {limit:,}.")
+    return Schema(chunks, {}, {}).including(sample.outputs)
+
+
+def _write_plan(
+    backend: Backend, prepared: Preparation, schema: Schema, options: RunOptions
+) -> Layout:
+    workflow, accept = prepared.workflow, options.accept_changed_code
+    layout = update_layout(backend, lambda old: merged_layout(old, workflow, schema, accept))
+    save_inputs(backend, workflow)
+    return layout
+
+
+def _compute(
+    client: Client,
+    backend: Backend,
+    prepared: Preparation,
+    layout: Layout,
+    memory: float | None,
+    options: RunOptions,
+    display: Display,
+) -> Survey:
+    from sparsesweep.sweep.cluster.connection import check_store, one_message_if_lost
+    from sparsesweep.sweep.cluster.driver import Cancelled, Driver, Sweep
+    from sparsesweep.sweep.detached import detach
+    from sparsesweep.sweep.worker.task import Job
+
+    notes = RunNotes.start(backend)
+    job = Job(backend.url, notes.name, prepared.program, environment(), memory)
+    selection, applicable = prepared.selection(layout), prepared.applicable(layout)
+    sweep = Sweep(job, layout, selection, applicable, prepared.found)
+    try:
+        with one_message_if_lost(client):
+            check_store(client, job)
+            if options.detach:
+                detach(client, sweep)
+                return prepared.found
+            total = math.prod(prepared.workflow.shape)
+            with display.progress(total, prepared.cells_to_do) as meter:
+                found = Driver(client, sweep, meter).drive()
+    except BaseException as error:
+        stopped = isinstance(error, KeyboardInterrupt | Cancelled)
+        with suppress(StoreError):
+            RunNotes(open_backend(backend.url, 1), notes.name).end(
+                "cancelled" if stopped else f"failed: {error}"
+            )
+        error.add_note("Finished cells are kept. Run the same command again to go on.")
+        raise
+    notes.end("finished")
+    return found

@@ -1,0 +1,1 @@
+"""The worker's side: `task` commits a block, whose cells `sandbox` has `child` compute."""

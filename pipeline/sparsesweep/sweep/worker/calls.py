@@ -1,0 +1,160 @@
+"""Calling an experiment's function on the cells of a grid."""
+
+import functools
+import itertools
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparsesweep.experiment.definition import Experiment, arguments
+from sparsesweep.experiment.seeds import Draws, generator, spelling
+from sweepstore.layout import Value
+from sweepstore.output import Output
+
+# (cell, outputs or exception, seconds)
+Outcome = tuple[int, Any, float]
+
+
+@dataclass(frozen=True)
+class Program:
+    """All that is the same for every cell of a run."""
+
+    experiment: str | bytes  # a built-in name, or a packed function
+    version: int
+    batched: bool
+    declares_outputs: bool
+    seed: int
+    fixed: Mapping[str, Value]
+    inputs: Mapping[tuple[str, Value], str]  # (parameter, label) -> digest of the matrix
+    timeout: float | None
+
+
+@dataclass(frozen=True)
+class Request:
+    """Some cells, by their flat positions in the grid `axes` × `trials`."""
+
+    axes: Mapping[str, Sequence[Value]]
+    trials: range
+    cells: NDArray[np.intp]
+    outputs: Mapping[str, Output] = field(default_factory=dict)
+
+    def digests(self, program: Program) -> set[str]:
+        """The input matrices that these cells may need."""
+        return {
+            digest
+            for (name, label), digest in program.inputs.items()
+            if label in self.axes.get(name, [program.fixed.get(name)])
+        }
+
+
+def _ranks(values: Sequence[Any]) -> Sequence[Any]:
+    """Numbers go by size, and anything else by position."""
+    numeric = all(isinstance(value, int | float) for value in values)
+    return values if numeric else range(len(values))
+
+
+class Caller:
+    """Builds the arguments of each call of one request."""
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        program: Program,
+        request: Request,
+        arrays: Mapping[str, NDArray[np.float64]],
+    ) -> None:
+        self.experiment, self.seed, self.request = experiment, program.seed, request
+        self.takes = arguments(experiment.function)
+        self.values: dict[str, list[Any]] = {}
+        self.keys: dict[str, list[str]] = {}
+        grid = {**{name: [value] for name, value in program.fixed.items()}, **request.axes}
+        for name, values in sorted(grid.items()):
+            digests = [program.inputs.get((name, value)) for value in values]
+            pairs = list(zip(digests, values, strict=True))
+            self.values[name] = [arrays[digest] if digest else value for digest, value in pairs]
+            if name not in (*experiment.shared, *experiment.batch):
+                self.keys[name] = [
+                    "" if value is None else f"{name}={digest or spelling(value)};"
+                    for digest, value in pairs
+                ]
+
+    def outcomes(self) -> Iterator[Outcome]:
+        return self._batched() if self.experiment.batch else self._one_by_one()
+
+    def point(self, at: Mapping[str, int]) -> tuple[dict[str, Any], str]:
+        """The parameters at these positions along the axes, and the key of their draw."""
+        parameters = {name: values[at.get(name, 0)] for name, values in self.values.items()}
+        return parameters, "".join([keys[at.get(name, 0)] for name, keys in self.keys.items()])
+
+    def randomness(self, takes: Sequence[str], trial: int, key: str) -> dict[str, Any]:
+        given: dict[str, Any] = {"rng": generator(self.seed, trial, key)} if "rng" in takes else {}
+        if "draws" in takes:
+            given["draws"] = Draws(self.seed, trial)
+        return given
+
+    def _runs(self) -> Iterator[tuple[dict[str, int], list[int], list[int]]]:
+        """(positions along the axes, cells, their trials) for each run of cells at one point."""
+        axes, cells = self.request.axes, self.request.cells
+        points, which = np.divmod(cells, len(self.request.trials))
+        starts = np.flatnonzero(np.diff(points, prepend=-1))
+        positions = np.unravel_index(points[starts], (*map(len, axes.values()), 1))
+        all_cells, trials = cells.tolist(), (which + self.request.trials.start).tolist()
+        spans = itertools.pairwise([*starts.tolist(), len(cells)])
+        for (start, stop), point in zip(spans, np.transpose(positions).tolist(), strict=True):
+            yield dict(zip(axes, point, strict=False)), all_cells[start:stop], trials[start:stop]
+
+    def _one_by_one(self) -> Iterator[Outcome]:
+        # A trivial cell takes under a microsecond, so this loop is kept bare.
+        function, clock, seed = self.experiment.function, time.perf_counter, self.seed
+        takes_rng, takes_draws = "rng" in self.takes, "draws" in self.takes
+        draws = functools.cache(functools.partial(Draws, seed))
+        for at, cells, trials in self._runs():
+            given, key = self.point(at)
+            for cell, trial in zip(cells, trials, strict=True):
+                start = clock()
+                if takes_rng:
+                    given["rng"] = generator(seed, trial, key)
+                if takes_draws:
+                    given["draws"] = draws(trial)
+                try:
+                    result = function(**given)
+                except (Exception, SystemExit) as error:
+                    result = error
+                yield cell, result, clock() - start
+
+    def _batched(self) -> Iterator[Outcome]:
+        batch = self.experiment.batch
+        calls: dict[tuple[int, ...], list[tuple[int, dict[str, int]]]] = {}
+        for at, cells, trials in self._runs():
+            others = [i for name, i in at.items() if name not in batch]
+            for cell, trial in zip(cells, trials, strict=True):
+                calls.setdefault((trial, *others), []).append((cell, at))
+        ranks = {name: _ranks(self.values[name]) for name in batch if name in self.request.axes}
+        for (trial, *_), members in calls.items():
+            members.sort(key=lambda member: [ranks[name][member[1][name]] for name in ranks])
+            yield from self._call(trial, members)
+
+    def _call(self, trial: int, members: list[tuple[int, dict[str, int]]]) -> Iterator[Outcome]:
+        parameters, key = self.point(members[0][1])
+        for name in self.experiment.batch:
+            if any(value is not None for value in self.values[name]):
+                parameters[name] = [self.values[name][at.get(name, 0)] for _, at in members]
+        waiting = dict(enumerate(members))
+        start = time.perf_counter()
+        try:
+            randomness = self.randomness(self.takes, trial, key)
+            for position, result in self.experiment.function(**randomness, **parameters):
+                yield waiting.pop(position)[0], result, time.perf_counter() - start
+                start = time.perf_counter()
+            if waiting:
+                raise RuntimeError("the experiment yielded no result for this cell")
+        except (Exception, SystemExit) as error:
+            for member in waiting.values():  # alone, each shows whether the fault is its own
+                if len(members) > 1:
+                    yield from self._call(trial, [member])
+                else:
+                    yield member[0], error, time.perf_counter() - start

@@ -1,0 +1,112 @@
+"""The process in which trials run. It answers pickled messages from its `Sandbox`."""
+
+import ctypes
+import fcntl
+import gc
+import os
+import pickle
+import signal
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from sparsesweep.experiment.catalogue import resolve_experiment
+from sparsesweep.experiment.definition import Experiment
+from sparsesweep.sweep.worker.calls import Caller, Program, Request
+from sparsesweep.sweep.worker.collector import Collector, describe_error
+
+SEND_SECONDS = 0.05
+_PR_SET_PDEATHSIG = 1
+
+
+def main(parent: int) -> None:
+    _die_with(parent)
+    # The pipes move to other descriptors, so that a trial can print.
+    inbox, outbox = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+
+    def send(message: object) -> None:
+        outbox.write(pickle.dumps(message))
+        outbox.flush()
+
+    program: Program = pickle.load(inbox)
+    try:
+        experiment = _load(program)
+    except Exception as error:
+        return send(describe_error(error))
+    gc.freeze()  # what is loaded by now lasts, so collections need not scan it
+    send(None)
+    arrays: dict[str, Any] = {}
+    while True:
+        request, new_arrays, each = pickle.load(inbox)
+        for array in new_arrays.values():
+            array.flags.writeable = False
+        arrays |= new_arrays
+        _answer(Caller(experiment, program, request, arrays), program, request, each, send)
+
+
+def _answer(
+    caller: Caller, program: Program, request: Request, each: bool, send: Callable[[Any], None]
+) -> None:
+    """Send results in bundles, or one by one if `each`, and then None."""
+    taken = [*request.axes, *(name for name, value in program.fixed.items() if value is not None)]
+    collector = Collector(request.outputs, program.declares_outputs, taken)
+    outcomes = caller.outcomes()
+    while len((rows := collector.take(outcomes, -1 if each else SEND_SECONDS)).cells):
+        send(rows)
+    send(None)
+
+
+def _load(program: Program) -> Experiment:
+    if isinstance(program.experiment, str):
+        experiment = resolve_experiment(program.experiment, Path())
+    else:
+        experiment = pickle.loads(program.experiment)
+    if experiment.version != program.version:
+        raise ValueError(f"its sampling version here is {experiment.version}")
+    if experiment.warm_up:
+        with _one_compiler(experiment.name):
+            experiment.warm_up()
+    return experiment
+
+
+@contextmanager
+def _one_compiler(name: str) -> Iterator[None]:
+    """Let one process of a host compile. The others wait, and then load what it has cached."""
+    folder = os.environ.get("NUMBA_CACHE_DIR", "")
+    folder = folder if os.path.isdir(folder) else tempfile.gettempdir()
+    path = os.path.join(folder, f"sparsesweep-{os.getuid()}-{name}.lock")
+    with ExitStack() as files:
+        with suppress(OSError):  # without the lock, each compiles for itself
+            lock = os.open(path, os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o600)
+            files.callback(os.close, lock)
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                fcntl.flock(lock, fcntl.LOCK_SH)
+        yield
+
+
+def _die_with(parent: int) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # works while the GIL is held
+        with suppress(OSError):  # when memory runs out, lose this process and not its worker
+            Path("/proc/self/oom_score_adj").write_text("1000")
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+if __name__ == "__main__":
+    with suppress(EOFError, BrokenPipeError):
+        main(int(sys.argv[1]))

@@ -1,0 +1,147 @@
+"""Turning what a trial returns into columns that can be stored."""
+
+import dataclasses
+import math
+import re
+import traceback
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparsesweep.experiment.definition import NotApplicable
+from sparsesweep.sweep.worker.calls import Outcome
+from sweepstore.layout import RESERVED_NAMES
+from sweepstore.output import Output, Status, merge_outputs
+
+MAX_CATEGORIES = 256
+MAX_OUTPUT_ENTRIES = 2**24
+MAX_OUTPUTS = 1000
+_PLAIN = frozenset({float, int, bool, np.float64, np.int64, np.bool_})
+
+
+@dataclass
+class Rows:
+    """Some computed cells."""
+
+    cells: NDArray[np.intp]
+    seconds: NDArray[np.float64]
+    failures: dict[int, tuple[Status, str]] = field(default_factory=dict)
+    # One value a cell: a float array for numbers, else a list with None for what is missing.
+    columns: dict[str, Any] = field(default_factory=dict)
+    outputs: Mapping[str, Output] = field(default_factory=dict)
+
+
+def check_output_name(name: object, parameters: Collection[str]) -> None:
+    if not isinstance(name, str) or not re.fullmatch(r"[^\W_][\w -]*", name):
+        raise ValueError(f"{name!r} cannot name an output: use letters, digits and underscores")
+    if name in RESERVED_NAMES or name in parameters:
+        raise ValueError(f"{name!r} cannot name an output: the dataset already uses that name")
+
+
+def named_outputs(result: Any) -> Mapping[str, Any]:
+    """Accept a dict, a named tuple, a dataclass or one bare value."""
+    if isinstance(result, Mapping):
+        return result
+    if hasattr(result, "_asdict"):
+        return dict(result._asdict())
+    if dataclasses.is_dataclass(result):
+        return {entry.name: getattr(result, entry.name) for entry in dataclasses.fields(result)}
+    if result is None or isinstance(result, tuple):
+        raise TypeError(f"a trial returns a dict of named outputs, not {type(result).__name__}")
+    return {"success" if isinstance(result, bool | np.bool_) else "value": result}
+
+
+def describe_error(error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    places = [
+        f" (in {frame.name}, line {frame.lineno})"
+        for frame in frames
+        if Path(frame.filename).parent != Path(__file__).parent
+    ]
+    return f"{type(error).__name__}: {str(error)[:2000]}{places[-1] if places else ''}"
+
+
+class Collector:
+    """Gathers results. One that cannot be stored makes an error of its own cell only."""
+
+    def __init__(self, outputs: Mapping[str, Output], declared: bool, parameters: list[str]):
+        self._declared, self._parameters = declared, parameters
+        self._failures: dict[int, tuple[Status, str]] = {}
+        self._know(outputs)
+
+    def take(self, outcomes: Iterator[Outcome], budget: float) -> Rows:
+        """Draw outcomes until they have taken more than `budget` seconds, or there are no more."""
+        cells, times, records = [], [], []
+        for cell, result, seconds in outcomes:
+            plain = type(result) is dict  # a dict of known numbers needs no conversion
+            if plain:
+                for name in result:
+                    if name not in self._numbers or type(result[name]) not in _PLAIN:
+                        plain = False
+            records.append(result.copy() if plain else self._record(cell, result))
+            cells.append(cell)
+            times.append(seconds)
+            if (budget := budget - seconds) < 0:
+                break
+        columns = {}
+        for name in self._outputs:
+            column = [record.get(name) for record in records]
+            columns[name] = np.array(column, float) if name in self._numbers else column
+        failures, self._failures = self._failures, {}
+        return Rows(np.array(cells, np.intp), np.array(times), failures, columns, self._outputs)
+
+    def _record(self, cell: int, result: Any) -> dict[str, Any]:
+        if not isinstance(result, BaseException):
+            try:
+                return {name: self._convert(name, v) for name, v in named_outputs(result).items()}
+            except (TypeError, ValueError) as error:
+                result = error
+        status = Status.NOT_APPLICABLE if isinstance(result, NotApplicable) else Status.ERROR
+        self._failures[cell] = status, describe_error(result)
+        return {}
+
+    def _know(self, outputs: Mapping[str, Output]) -> None:
+        self._outputs = outputs
+        self._numbers = {name for name, o in outputs.items() if not o.categories and not o.shape}
+
+    def _convert(self, name: str, value: Any) -> Any:
+        known = self._outputs.get(name)
+        if name in self._numbers and type(value) in _PLAIN:
+            return value
+        if known and isinstance(value, str) and value in known.categories:
+            return value
+        missing = value is None or (known and isinstance(value, float) and math.isnan(value))
+        if missing or (self._declared and not known):
+            return None
+        if not known:
+            check_output_name(name, self._parameters)
+            if len(self._outputs) >= MAX_OUTPUTS:
+                raise ValueError(f"there are more than {MAX_OUTPUTS} outputs; return an array")
+        elif isinstance(value, str) != bool(known.categories):
+            raise ValueError(f"output {name!r} is text in some cells and a number in others")
+        if isinstance(value, str):
+            categories = known.categories if known else ()
+            if value not in categories and len(categories) >= MAX_CATEGORIES:
+                raise ValueError(f"output {name!r} takes more than {MAX_CATEGORIES} texts")
+            found = Output(categories=(value,), ordered=False)
+        else:
+            value = _real_array(name, value)
+            dims = [f"{name}_dim_{axis}" for axis in range(value.ndim)]
+            if known and len(known.shape) == value.ndim:
+                dims = list(known.shape)
+            found = Output(shape=dict(zip(dims, value.shape, strict=True)))
+        self._know(merge_outputs(self._outputs, {name: found}))
+        return value
+
+
+def _real_array(name: str, value: Any) -> Any:
+    array = np.asarray(value)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"output {name!r} must be real numbers or one text, not {array.dtype}")
+    if array.size > MAX_OUTPUT_ENTRIES:
+        raise ValueError(f"output {name!r} has more than {MAX_OUTPUT_ENTRIES:,} entries")
+    return array.astype(float)  # a copy, since the trial may use its array again

@@ -1,0 +1,213 @@
+"""What runs on a Dask worker: compute the missing cells of one block and commit them."""
+
+import asyncio
+import functools
+import os
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import cast
+
+import numpy as np
+from distributed import get_worker
+from distributed.system import MEMORY_LIMIT
+from numpy.typing import NDArray
+
+from sparsesweep.sweep.cluster.compatibility import environment, incompatibility
+from sparsesweep.sweep.record import load_input
+from sparsesweep.sweep.worker.calls import Program, Request
+from sparsesweep.sweep.worker.collector import Rows
+from sparsesweep.sweep.worker.sandbox import Stopped, Supervisor, borrowed, close_sandboxes
+from sweepstore.backend import open_backend
+from sweepstore.blocks import Block, commit_block, read_block
+from sweepstore.layout import Index, Layout, Schema, Value
+from sweepstore.output import Status
+from sweepstore.plans import read_layout, update_layout
+from sweepstore.runs import RunNotes
+from sweepstore.survey import Selection, Survey, count_statuses, survey
+
+COMMIT_SECONDS = 5
+NOTE_SECONDS = 2
+STORE_PATIENCE = 120
+
+
+@dataclass(frozen=True)
+class Job:
+    """One run, as its workers know it."""
+
+    url: str
+    run: str
+    program: Program
+    environment: Mapping[str, str]
+    memory: float | None  # the limit for one cell; by default a thread's share of its worker's
+
+
+@dataclass(frozen=True)
+class Task:
+    job: Job
+    schema: Schema
+    index: Index
+    axes: Mapping[str, Sequence[Value]]  # the block's own part of each axis
+    trials: range
+    wanted: NDArray[np.bool_]
+    applicable: NDArray[np.bool_]
+    retry_errors: bool
+
+
+@dataclass(frozen=True)
+class Report:
+    counts: Counter[Status]  # of the cells that the task has settled
+    schema: Schema
+    cancelled: bool
+
+
+class _Run:
+    """What the tasks of one run share within a worker process."""
+
+    def __init__(self, url: str, name: str) -> None:
+        self.notes = RunNotes(open_backend(url, STORE_PATIENCE), name)
+        if not self.notes.visible:
+            raise ValueError(
+                f"A worker on {os.uname()[1]} does not see the same store at {url} as the client. "
+                "Use a folder that every host mounts at that path, or an s3:// store."
+            )
+        self.cancelled = False
+        self._noted = -np.inf
+
+    def keep_in_touch(self) -> None:
+        if time.monotonic() - self._noted > NOTE_SECONDS:
+            self._noted = time.monotonic()
+            self.cancelled |= self.notes.cancelled
+            if self.notes.silence > 2 * NOTE_SECONDS:
+                self.notes.report_alive()
+
+
+_joined = functools.lru_cache(maxsize=16)(_Run)
+_busy: dict[object, str] = {}  # the tasks under way in this process, and their runs
+_ended: set[str] = set()
+
+
+class _Writer:
+    """Collects a block's new cells, and commits them every few seconds."""
+
+    def __init__(self, task: Task, run: _Run) -> None:
+        self.backend, self.index, self.schema = run.notes.backend, task.index, task.schema
+        self.stored = read_block(self.backend, self.schema, self.index)
+        if self.stored.damaged:  # or else written with outputs that this task does not know of
+            self.schema = read_layout(self.backend).schema
+            self.stored = read_block(self.backend, self.schema, self.index)
+        self.counts: Counter[Status] = Counter()
+        self._clear()
+
+    def add(self, rows: Rows) -> None:
+        if self.schema.including(rows.outputs) != self.schema:
+            self._make_room(rows)
+        at = np.unravel_index(rows.cells, self.schema.chunks)
+        self.new.status[at] = Status.DONE
+        self.new.arrays["seconds"][at] = rows.seconds
+        for cell, (status, message) in rows.failures.items():
+            self.new.status.flat[cell] = status
+            if status == Status.ERROR:
+                self.messages[cell] = message
+        for name, column in rows.columns.items():
+            array, categories = self.new.arrays[name], self.schema.outputs[name].categories
+            if isinstance(column, np.ndarray):
+                array[at] = column
+                continue
+            for *place, value in zip(*at, column, strict=True):
+                if isinstance(value, str):
+                    array[*place] = categories.index(value)
+                elif value is not None:
+                    array[*place, *map(slice, value.shape)] = value
+
+    def commit(self) -> None:
+        if self.new.status.any():
+            commit_block(self.backend, self.schema, self.index, self.new, self.messages)
+            self.counts += count_statuses(self.new.status[self.new.status > 0])
+        self._clear()
+
+    def _clear(self) -> None:
+        self.new = Block.empty(self.schema)
+        self.messages: dict[int, str] = {}
+        self.committed = time.monotonic()
+
+    def _make_room(self, rows: Rows) -> None:
+        """An output that no earlier cell had, or a longer array, extends the store's plan."""
+        self.commit()
+        self.schema = read_layout(self.backend).schema
+        if self.schema.including(rows.outputs) != self.schema:
+
+            def widen(old: Layout | None) -> Layout:
+                layout = cast(Layout, old)
+                return replace(layout, schema=layout.schema.including(rows.outputs))
+
+            self.schema = update_layout(self.backend, widen).schema
+        self._clear()
+
+
+def compute_block(task: Task) -> Report:
+    """Safe to run twice, late, or beside another writer."""
+    job, worker = task.job, get_worker()
+    check_worker(job)
+    run, state = _joined(job.url, job.run), worker.state.tasks.get(worker.get_current_task())
+    writer = _Writer(task, run)
+    status = writer.stored.status
+    todo = task.wanted & ((status == Status.PENDING) | (status == Status.ERROR) & task.retry_errors)
+    writer.new.status[todo & ~task.applicable] = Status.NOT_APPLICABLE
+    cells = np.flatnonzero(todo & task.applicable)
+
+    def tick() -> None:
+        run.keep_in_touch()
+        abandoned = state is not None and state.state == "cancelled"  # the client is gone
+        if run.cancelled or abandoned or job.run in _ended:
+            raise Stopped
+        if time.monotonic() - writer.committed > COMMIT_SECONDS:
+            writer.commit()
+
+    share = (worker.memory_manager.memory_limit or MEMORY_LIMIT) / worker.state.nthreads
+    fetch = functools.partial(load_input, run.notes.backend)
+    _busy[tick] = job.run
+    try:
+        with suppress(Stopped):
+            tick()
+            with borrowed(job.program) as sandbox:
+                request = Request(task.axes, task.trials, cells, writer.schema.outputs)
+                for rows in sandbox.compute(request, Supervisor(fetch, tick, job.memory or share)):
+                    writer.add(rows)
+    finally:
+        try:
+            writer.commit()
+        finally:
+            del _busy[tick]
+    return Report(writer.counts, writer.schema, run.cancelled)
+
+
+def check_worker(job: Job) -> None:
+    """Refuse to work with other software, or on another store, than the client's."""
+    if problem := incompatibility(job.environment, environment()):
+        raise ValueError(f"A worker on {os.uname()[1]} {problem}")
+    _joined(job.url, job.run)
+
+
+def verify(job: Job, selection: Selection) -> Survey:
+    """Survey the store from a worker, since a detached run has no client to do it."""
+    check_worker(job)
+    backend = _joined(job.url, job.run).notes.backend
+    layout = read_layout(backend)
+    grown = zip(selection, layout.shape, strict=True)  # another client may have added cells
+    return survey(backend, layout, [np.pad(mask, (0, n - len(mask))) for mask, n in grown])
+
+
+def note_ending(job: Job, how: str) -> None:
+    _joined(job.url, job.run).notes.end(how)
+
+
+async def leave_run(job: Job) -> None:
+    """Stop this worker's tasks, give them a moment to commit, and end their child processes."""
+    _ended.add(job.run)
+    deadline = time.monotonic() + 5
+    while job.run in list(_busy.values()) and time.monotonic() < deadline:
+        await asyncio.sleep(0.02)
+    close_sandboxes(job.program)

@@ -1,0 +1,1 @@
+"""Curves that theory predicts for Gaussian matrices."""
