@@ -1,5 +1,7 @@
 from . import analysis as analysis
 from . import dictionary as dictionary
+from . import models as models
+from . import recovery as recovery
 from .analysis.export import export as export
 from .analysis.report import report as report
 from .analysis.statistics.crossing import crossing as crossing

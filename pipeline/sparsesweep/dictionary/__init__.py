@@ -1,6 +1,5 @@
 """Dictionary learning with noise and outliers, after Gribonval, Jenatton and Bach."""
 
-from sparsesweep.dictionary.checks import normalise
 from sparsesweep.dictionary.coding import (
     cost,
     fixed_sign_code,
@@ -35,7 +34,8 @@ from sparsesweep.dictionary.metrics import (
     sign_recovery,
     support_recovery,
 )
-from sparsesweep.models.dictionary_signals import SignalModel, draw_outliers, reference_dictionary
+from sparsesweep.models.dictionaries import normalise, reference_dictionary
+from sparsesweep.models.dictionary_signals import SignalModel, draw_outliers
 
 __all__ = [
     "DictionaryFit",

@@ -7,9 +7,7 @@ from numpy.typing import ArrayLike
 
 from sparsesweep.core.arrays import MAX_ENTRIES, Floats, matrix, real_array
 from sparsesweep.dictionary.lasso.signal_loops import all_finite
-from sparsesweep.dictionary.lasso.simd import INDEX_BITS
-
-MAX_ATOMS = 2**INDEX_BITS  # the Gram matrix then takes 2 GB
+from sparsesweep.models.dictionaries import MAX_ATOMS, normalise
 
 
 def _is_ready(value: ArrayLike) -> TypeGuard[Floats]:
@@ -54,13 +52,3 @@ def unit_atoms(D: ArrayLike, name: str) -> Floats:
             "see dictionary.normalise"
         )
     return normalise(D, name)
-
-
-def normalise(D: ArrayLike, name: str = "D") -> Floats:
-    """Return a copy of D with columns of norm 1. Those that have it to rounding keep every bit."""
-    D = matrix(D, name)
-    _, exponents = np.frexp(np.abs(D).max(axis=0))  # scaled exactly, so that no square overflows
-    norms = np.ldexp(np.linalg.norm(np.ldexp(D, -exponents), axis=0), exponents)
-    if not norms.all():
-        raise ValueError(f"column {norms.argmin()} of {name} is zero, so it cannot be an atom")
-    return D / np.where(np.abs(norms - 1) < 1e-14, 1.0, norms)

@@ -15,7 +15,8 @@ from pydantic import Field
 from sparsesweep.core.arrays import Floats
 from sparsesweep.dictionary import SignalModel, normalise, reference_dictionary
 from sparsesweep.experiment.seeds import Draws
-from sparsesweep.models.dictionary_signals import Family, Law, Noise, atom_count
+from sparsesweep.models.dictionaries import Family, atom_count
+from sparsesweep.models.dictionary_signals import Law, SignalNoise
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Level = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -29,7 +30,9 @@ Samples = Annotated[Count, Field(description="number of inliers")]
 Penalty = Annotated[Positive, Field(description="λ, the weight of the ℓ1 norm")]
 Magnitudes = Annotated[Law, Field(description="law of the magnitudes, between low and high")]
 Share = Annotated[float, Field(gt=0, lt=1, description="probability of high, if two-level")]
-NoiseLaw = Annotated[Noise, Field(description="Gaussian, or uniform on a sphere or in a ball")]
+NoiseLaw = Annotated[
+    SignalNoise, Field(description="Gaussian, or uniform on a sphere or in a ball")
+]
 NoiseLevel = Annotated[Level, Field(description="deviation of an entry if Gaussian, else radius")]
 
 
@@ -73,7 +76,13 @@ def instance_memory(
 
 
 def signal_model(
-    k: int, law: Law, low: float, high: float, share_high: float, noise: Noise, noise_level: float
+    k: int,
+    law: Law,
+    low: float,
+    high: float,
+    share_high: float,
+    noise: SignalNoise,
+    noise_level: float,
 ) -> SignalModel:
     """A constant magnitude is midway between low and high; a profile steps evenly between them."""
     if law == "profile":

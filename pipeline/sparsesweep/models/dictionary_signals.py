@@ -21,53 +21,11 @@ from sparsesweep.core.arrays import (
     positive,
     vector,
 )
-from sparsesweep.dictionary.checks import MAX_ATOMS, normalise
+from sparsesweep.models.dictionaries import Seed, random_directions
 
-Family = Literal["orthonormal", "dirac-hadamard", "dirac-dct", "spherical"]
 Law = Literal["constant", "two-level", "uniform", "profile"]
-Noise = Literal["gaussian", "sphere", "ball"]
+SignalNoise = Literal["gaussian", "sphere", "ball"]
 Outliers = Literal["isotropic", "direction"]
-Seed = int | np.random.Generator
-
-
-def atom_count(family: Family, m: int, p: int | None = None) -> int:
-    """Return p, by default m for an orthonormal family and else 2m; raise if there is none such."""
-    one_of(family, "family", get_args(Family))
-    m = count(m, "m")
-    full = m if family == "orthonormal" else 2 * m
-    p = count(full if p is None else p, "p", most=MAX_ATOMS)
-    if family == "dirac-hadamard" and m & (m - 1):
-        raise ValueError(f"dirac-hadamard needs m to be a power of two, not {m}")
-    if family != "spherical" and p > full:
-        raise ValueError(f"{family} has at most {full} atoms for m = {m}, not p = {p}")
-    return p
-
-
-def reference_dictionary(family: Family, m: int, p: int | None = None, seed: Seed = 0) -> Floats:
-    """Return an m×p dictionary with unit atoms.
-
-    "orthonormal" is a random rotation and "spherical" has independent uniform atoms. The other
-    two put the identity beside a second orthonormal basis. A smaller p keeps the first atoms.
-    """
-    p, m = atom_count(family, m, p), int(m)
-    rng = np.random.default_rng(seed)
-    if family == "spherical":
-        return random_directions(rng, p, m).T
-    if family == "orthonormal":
-        Q, R = np.linalg.qr(rng.standard_normal((p, m)).T)
-        return normalise(Q * np.sign(np.diag(R)))
-    if family == "dirac-hadamard":
-        basis = scipy.linalg.hadamard(m) / math.sqrt(m)
-    else:
-        basis = scipy.fft.idct(np.eye(m), axis=0, norm="ortho")
-    return normalise(np.hstack([np.eye(m), basis])[:, :p])
-
-
-def random_directions(rng: np.random.Generator, n: int, m: int) -> Floats:
-    """Return n independent unit vectors of length m, as rows."""
-    directions = rng.standard_normal((n, m))
-    directions /= np.sqrt(np.einsum("ij,ij->i", directions, directions))[:, None]
-    return directions
 
 
 def random_supports(rng: np.random.Generator, n: int, p: int, k: int) -> Indices:
@@ -95,13 +53,13 @@ class SignalModel:
     high: float | None = None
     share_high: float | None = None
     profile: tuple[float, ...] | None = None
-    noise: Noise = "sphere"
+    noise: SignalNoise = "sphere"
     noise_level: float = 0.0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "k", count(self.k, "k"))
         one_of(self.law, "law", get_args(Law))
-        one_of(self.noise, "noise", get_args(Noise))
+        one_of(self.noise, "noise", get_args(SignalNoise))
         nonnegative(self.noise_level, "noise_level")
         positive(self.low, "low")
         needed = {

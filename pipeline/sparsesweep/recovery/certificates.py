@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -47,17 +48,25 @@ def certificate(
 
 
 def certificate_path(
-    Phi: ArrayLike, x0: ArrayLike, alphas: Iterable[float | str], solver: Solver = "fast"
+    Phi: ArrayLike,
+    x0: ArrayLike,
+    alphas: Iterable[float | str],
+    solver: Solver = "fast",
+    *,
+    return_errors: bool = False,
 ) -> list[Certificate]:
-    """Return `certificate` for each of `alphas`, in their order; neighbours share the work."""
+    """Return `certificate` for each of `alphas`, in their order; neighbours share the work.
+
+    With `return_errors`, an α that cannot be proved has its `UnprovedError` in the list.
+    """
     if isinstance(alphas, str) or not isinstance(alphas, Iterable):
         raise ValueError(f"alphas must be a list of values, not {alphas!r}")
     checked = [checked_alpha(alpha) for alpha in alphas]
     answers = certificates_or_errors(*checked_instance(Phi, x0), checked, checked_solver(solver))
     for answer in answers:
-        if isinstance(answer, UnprovedError):
+        if isinstance(answer, UnprovedError) and not return_errors:
             raise answer
-    return [answer for answer in answers if isinstance(answer, Certificate)]
+    return cast(list[Certificate], answers)
 
 
 def certificates_or_errors(

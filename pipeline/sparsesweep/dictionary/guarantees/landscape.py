@@ -11,7 +11,8 @@ from sparsesweep.core.arrays import Floats, count, matrix, nonnegative, positive
 from sparsesweep.dictionary.checks import dictionary_and_signals, same_shape, unit_atoms
 from sparsesweep.dictionary.guarantees.coherence import MAX_SUPPORTS, all_supports, blocks
 from sparsesweep.dictionary.learning.objective import Objective, Point, inner, tangent
-from sparsesweep.models.dictionary_signals import Seed, SignalModel, random_supports
+from sparsesweep.models.dictionaries import Seed
+from sparsesweep.models.dictionary_signals import SignalModel, random_supports
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Riemannian L-BFGS on the oblique manifold."""
 
 from collections import deque
-from typing import Literal
 
 import numpy as np
 
@@ -9,8 +8,8 @@ from sparsesweep.core.arrays import Floats
 from sparsesweep.core.compilation import compiled
 from sparsesweep.dictionary.lasso.simd import LANES, load, multiply_add, padded, row, store, zeros
 from sparsesweep.dictionary.learning.objective import Objective, Point, inner, retract, tangent
+from sparsesweep.dictionary.learning.options import Stop
 
-Stop = Literal["converged", "iteration limit", "no progress", "all codes zero"]
 History = deque[tuple[Floats, Floats, float]]  # steps, changes of gradient, their inner products
 
 _MEMORY = 8

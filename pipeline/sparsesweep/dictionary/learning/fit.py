@@ -1,21 +1,18 @@
 """Dictionary learning: the public function and its result."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sparsesweep.core.arrays import Floats, count, matrix, nonnegative, one_of, positive
-from sparsesweep.dictionary.checks import MAX_ATOMS, normalise
-from sparsesweep.dictionary.learning.descent import Stop, descend
+from sparsesweep.dictionary.learning.descent import descend
 from sparsesweep.dictionary.learning.objective import Objective
 from sparsesweep.dictionary.learning.online import learn_online
+from sparsesweep.dictionary.learning.options import MAX_ITERATIONS, Method, Stop
 from sparsesweep.dictionary.learning.search import search
-from sparsesweep.models.dictionary_signals import Seed, random_directions
-
-Method = Literal["batch", "online"]
-MAX_ITERATIONS = 10_000
+from sparsesweep.models.dictionaries import MAX_ATOMS, Seed, normalise, random_directions
 
 
 @dataclass(frozen=True)

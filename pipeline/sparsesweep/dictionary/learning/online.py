@@ -6,8 +6,9 @@ from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.core.compilation import compiled
 from sparsesweep.dictionary.lasso.batches import Coder, as_rows
 from sparsesweep.dictionary.lasso.signal_loops import Codes, Integers
-from sparsesweep.dictionary.learning.descent import Stop, is_stationary
+from sparsesweep.dictionary.learning.descent import is_stationary
 from sparsesweep.dictionary.learning.objective import Objective, Point
+from sparsesweep.dictionary.learning.options import Stop
 
 
 def learn_online(

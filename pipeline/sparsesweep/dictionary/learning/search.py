@@ -3,12 +3,11 @@
 import numpy as np
 
 from sparsesweep.core.arrays import Floats
-from sparsesweep.dictionary.checks import MAX_ATOMS
 from sparsesweep.dictionary.coding import join
 from sparsesweep.dictionary.lasso.batches import Coder
 from sparsesweep.dictionary.learning.descent import descend
 from sparsesweep.dictionary.learning.objective import Objective, Point, inner, retract
-from sparsesweep.models.dictionary_signals import random_directions
+from sparsesweep.models.dictionaries import MAX_ATOMS, random_directions
 
 _SIGNALS_PER_ATOM = 30
 _LEAST_LAM = 0.15  # times the signals' root-mean-square norm

@@ -13,7 +13,7 @@ from sparsesweep.experiment.definition import experiment
 from sparsesweep.experiment.seeds import Draws
 from sparsesweep.experiments import dictionary_instances as shared
 from sparsesweep.experiments.dictionary_instances import Positive
-from sparsesweep.models.dictionary_signals import Family
+from sparsesweep.models.dictionaries import Family
 
 OUTPUTS = {
     "rise_upper_bound": "least F_X(D) − F_X(D°) found on the sphere: an upper bound on ΔF_X(r)",

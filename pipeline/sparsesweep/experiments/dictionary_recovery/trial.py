@@ -8,13 +8,13 @@ from pydantic import Field
 
 from sparsesweep import dictionary as dl
 from sparsesweep.core.arrays import Floats
-from sparsesweep.dictionary.learning.descent import Stop
-from sparsesweep.dictionary.learning.fit import MAX_ITERATIONS, Method
+from sparsesweep.dictionary.learning.options import MAX_ITERATIONS, Method, Stop
 from sparsesweep.experiment.definition import experiment
 from sparsesweep.experiment.seeds import Draws
 from sparsesweep.experiments import dictionary_instances as shared
 from sparsesweep.experiments.dictionary_instances import Count, Level, Positive
-from sparsesweep.models.dictionary_signals import Family, Outliers
+from sparsesweep.models.dictionaries import Family
+from sparsesweep.models.dictionary_signals import Outliers
 from sweepstore.output import Output
 
 Start = Literal["reference", "perturbed", "random", "search"]

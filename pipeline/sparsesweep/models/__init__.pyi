@@ -1,0 +1,16 @@
+from .dictionaries import Family as Family
+from .dictionaries import atom_count as atom_count
+from .dictionaries import normalise as normalise
+from .dictionaries import reference_dictionary as reference_dictionary
+from .dictionary_signals import Law as Law
+from .dictionary_signals import Outliers as Outliers
+from .dictionary_signals import SignalModel as SignalModel
+from .dictionary_signals import SignalNoise as SignalNoise
+from .dictionary_signals import draw_outliers as draw_outliers
+from .ensembles import Ensemble as Ensemble
+from .ensembles import draw_matrix as draw_matrix
+from .ensembles import why_impossible as why_impossible
+from .measurement_noise import Noise as Noise
+from .measurement_noise import draw_noise as draw_noise
+from .sparse_signals import signed_permutation as signed_permutation
+from .sparse_signals import sparse_signal as sparse_signal
