@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 MAX_ENTRIES = 2**31
+_REAL_TYPES = (numbers.Real, np.bool_, Decimal)
 
 
 def real_array(value: ArrayLike, name: str) -> Floats:
@@ -25,15 +27,30 @@ def real_array(value: ArrayLike, name: str) -> Floats:
         array = np.asarray(given.toarray() if scipy.sparse.issparse(given) else given)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
+    if array.dtype.kind == "O":
+        array = _from_objects(array, name)
     if array.dtype.kind == "c":
         raise ValueError(f"{name} is complex; only real values are supported")
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold numbers, not {array.dtype}")
     if np.ma.is_masked(given):
         raise ValueError(f"{name} has masked entries")
-    if not np.isfinite(array).all():
+    floats = array.astype(np.float64, copy=False)
+    if not np.isfinite(floats).all():
         raise ValueError(f"{name} contains NaN or inf")
-    return array.astype(np.float64, copy=False)
+    return floats
+
+
+def _from_objects(array: NDArray[np.object_], name: str) -> Floats:
+    """A DataFrame with boolean and float columns, or nullable ones, arrives as Python objects."""
+    others = {kind for kind in set(map(type, array.flat)) if not issubclass(kind, _REAL_TYPES)}
+    if others:  # astype would read the text "1.5", and turn None into NaN
+        found = next(entry for entry in array.flat if type(entry) in others)
+        raise ValueError(f"{name} must hold real numbers, but it holds {found!r:.40}")
+    try:
+        return array.astype(np.float64)
+    except OverflowError:
+        raise ValueError(f"{name} holds a number too large for float64") from None
 
 
 def matrix(value: ArrayLike, name: str) -> Floats:

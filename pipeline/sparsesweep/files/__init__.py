@@ -1,1 +1,1 @@
-"""Matrices and vectors from the user's files."""
+"""Matrices and vectors from the user's files: `matrices` picks the reader, one module a format."""

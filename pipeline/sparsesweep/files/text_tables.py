@@ -1,180 +1,170 @@
-"""Find the matrix in a text table, among its titles, headers and row labels."""
+"""Find the matrix in a text table. A line or column is dropped only if it cannot be data."""
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import takewhile
 
 import numpy as np
 
 from sparsesweep.core.arrays import Floats
 
-# A cell that was meant as a value, readable or not. It is never dropped as a label.
-_FAILED_CELL = r"#([A-Z/0]+[!?]|N/A)"  # a spreadsheet's #DIV/0! and its like
-_VALUE = re.compile(rf"{_FAILED_CELL}|\W*(\d|(?i:nan?|n/a|null|none|inf|true|false)\W*$)")
-_COMMENT = re.compile(rf"\s*(%|```|(?!{_FAILED_CELL})#)")
+_FAILED = r"#([A-Z/0]+[!?]|N/A)"  # a spreadsheet's #DIV/0! and its like
+_MISSING = rf"{_FAILED}|\W*(?i:nan?|n/a|null|none|missing|inf(inity)?)\W*$"
+_DATE, _BOOLEAN = r"\d{4}-\d\d-\d\d", r"\W*(?i:true|false)$"
+# A cell is a number (readable or not), a word, or neither: a value that is missing.
+_is_number = re.compile(rf"{_BOOLEAN}|(?!{_DATE})\W*\d").match
+_is_word = re.compile(rf"{_DATE}|(?!{_MISSING}|{_BOOLEAN})\W*[^\W\d]").match
+_NO_ROW = re.compile(rf'(?!""$)[\s,;|"]*$|\s*(%|```|(?!{_FAILED})#)|(?=\W*$).*(---|===)')
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?")
+_COUNTS = (["0", "1", "2"], ["1", "2", "3"])
+_LONG_RUN = 6  # so many evenly rising whole numbers are no accident
 
 
 def parse_table(text: str) -> Floats:
     """Return the numbers of a table separated by commas, semicolons, tabs, bars or spaces."""
-    lines = [
-        (number, line)
-        for number, line in enumerate(text.replace("−", "-").split("\n"), start=1)
-        if re.search(r'[^\s,;|"]|^""$', line) and not _COMMENT.match(line)
-    ]
-    if not lines:
+    lines = text.replace("−", "-").split("\n")
+    places = [place for place, line in enumerate(lines, start=1) if not _NO_ROW.match(line)]
+    if not places:
         raise ValueError("it holds no numbers")
-    separator = None if _is_decimal_column(lines) else _separator(lines[-1][1])
-    rows = [(number, _cells(line, separator)) for number, line in lines]
-    width = sum(map(bool, rows[-1][1]))
-    start = next((i for i, (_, cells) in enumerate(rows) if not _is_heading(cells, width)), None)
-    if start is None:
-        raise ValueError(f"it holds no row of numbers; line {lines[-1][0]} is {lines[-1][1]!r:.60}")
-    header = rows[start - 1][1] if start else []
-    if separator and len(rows[-1][1]) < len(header) == lines[-1][1].count(separator) + 1:
-        raise ValueError(f"column {header[-1]!r} has no value on line {lines[-1][0]}")
-    numbers, table = zip(*rows[start:], strict=True)
-    body = _without_labels(header, table, numbers)
-    numbers = numbers[len(numbers) - len(body) :]
-    if any("," in "".join(row) for row in body):
-        body = _with_decimal_points(body)
-    return np.array(list(_values(body, numbers)))
+    lines = [lines[place - 1] for place in places]
+    separator = _separator(lines)
+    quoted_labels = re.fullmatch(r'"\d+"[^"]+', lines[-1])
+    lines = [_with_tabs(line, separator) for line in lines]
+    start = _first_row(lines)
+    header = _cells(lines[start - 1].rstrip()) if start else []
+    places, rows = places[start:], [line.rstrip() for line in lines[start:]]
+    while all(row.startswith("\t") for row in rows) and not (len(header) > 1 and header[0]):
+        header, rows = header[1:], [row[1:] for row in rows]  # an empty margin
+
+    top, side = _cells(rows[0]), _side(rows)
+    worded = "\t" in rows[-1] and any(map(_is_word, side)) and not any(map(_is_number, side))
+    counted = separator != " " and len(header) > 1 and side[:3] in _COUNTS and _rises_evenly(side)
+    if len(header) == len(top) - 1 > 0 and (quoted_labels or counted):
+        header = ["", *header]  # R writes no cell above its row names
+    elif len(header) < len(top) > 1 and ((worded and not top[0]) or _are_numbered(top, side)):
+        header, places, rows = ["", *top[1:]], places[1:], rows[1:]
+    if rows[-1].count("\t") < len(header) - 1 <= lines[-1].count("\t"):
+        raise ValueError(f"column {header[-1]!r} has no value on line {places[-1]}")
+    if worded and re.fullmatch(r"(?i)(grand )?totals?|sum|mean|average", side[-1]):
+        raise ValueError(f"line {places[-1]} ({side[-1]}) could be a summary; remove or rename it")
+    if worded or (len(header) == len(top) > 1 and not header[0]):
+        header, rows = header[1:], [row.partition("\t")[2] for row in rows]
+    values = _values(rows, places)
+    if len(rows) > 1:
+        _refuse_doubtful_labels(header, _cells(rows[0]), _side(rows), values, places[0])
+    return values
 
 
-def _is_decimal_column(lines: Sequence[tuple[int, str]]) -> bool:
-    """Whether the data are one column with decimal commas, such as 0,5 above 2 above -1,25."""
-    values = list(takewhile(_DECIMAL_COMMA.fullmatch, (line.strip() for _, line in lines[::-1])))
-    above = lines[-len(values) - 1][1] if len(values) < len(lines) else ""
-    if not values or _separator(above) or _VALUE.match(above):
-        return False
-    if all("," in value for value in values):
-        raise ValueError(
-            f"{values[0]!r:.40} on line {lines[-1][0]} could be one number with a decimal comma, "
-            "or two columns; write decimal points, or add a header such as a,b for two columns"
-        )
-    return True
+def _separator(lines: list[str]) -> str:
+    column = list(takewhile(_DECIMAL_COMMA.fullmatch, map(str.strip, reversed(lines))))
+    above = lines[-len(column) - 1] if len(column) < len(lines) else ""
+    if column and not _is_number(above) and not re.search(r"[,;|\t]", above):
+        if all("," in value for value in column):
+            doubt = f"{column[0]!r:.40} could be one number with a decimal comma, or two columns"
+            raise ValueError(f"{doubt}; write decimal points, or add a header such as a,b")
+        return " "
+    line = max(lines[:-4:-1], key=lambda line: len(re.findall(r"\d[\d.eE+-]*", line)))  # no footer
+    line = re.sub(r'"[^"]*"|(?<=,)\t', "0", line).strip()
+    if " " in line and all(map(_DECIMAL_COMMA.fullmatch, filter(None, line.split(" ")))):
+        return " "
+    return next((mark for mark in ";|\t," if mark in line), " ")
 
 
-def _separator(line: str) -> str | None:
-    """The separator of a line of data, or None for spaces."""
-    words = line.split()
-    if len(words) > 1 and "\t" not in line and all(map(_DECIMAL_COMMA.fullmatch, words)):
-        return None
-    unquoted = re.sub(r'"[^"]*"|(?<=,)\t', "x", line).strip()
-    return next((mark for mark in ";|\t," if mark in unquoted), None)
+def _with_tabs(line: str, separator: str) -> str:
+    line = line if separator == "\t" else line.replace("\t", " ").strip(" ")
+    if '"' in line:
+        return "\t".join(next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
+    if separator == " ":
+        return "\t".join(filter(None, line.split(" ")))
+    return line.replace(separator, "\t")
 
 
-def _cells(line: str, separator: str | None) -> list[str]:
-    if separator is None:
-        line = " ".join(line.split())
-    try:
-        read = next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))
-    except csv.Error as error:
-        raise ValueError(f"a line does not split like the last one: {error}") from None
-    cells = [cell.strip() for cell in read]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+def _cells(row: str) -> list[str]:
+    return [cell.strip() for cell in row.split("\t")]
 
 
-def _is_heading(cells: list[str], width: int) -> bool:
-    """Whether a row above the data is a header (words only) or a title (short, words first)."""
-    filled = [cell for cell in cells if cell]
-    if not filled or (width == 1 and len(filled) == 2 and _VALUE.match(filled[1])):
-        return False
-    if not any(map(_VALUE.match, filled)):
-        return True
-    starts_with_word = not _VALUE.match(filled[0]) or re.search(r"[^\W\d]{4}", filled[0])
-    return bool(starts_with_word) and (len(filled) != width or not _VALUE.match(filled[-1]))
+def _side(rows: list[str]) -> list[str]:
+    return [row.partition("\t")[0].strip() for row in rows]
 
 
-def _counts(cells: Sequence[str], starts: Sequence[int] = (0, 1)) -> bool:
-    return any(list(cells) == [str(i + start) for i in range(len(cells))] for start in starts)
+def _first_row(lines: list[str]) -> int:
+    """Skip lines of words, and titles such as "Run 7" that do not fit the table's columns."""
+    last = _cells(lines[-1].strip())
+    margin = len(lines[-1]) - len(lines[-1].lstrip("\t"))
+    for i, cells in enumerate(map(_cells, lines)):
+        words, numbers = (len(list(filter(kind, cells))) for kind in (_is_word, _is_number))
+        fits = lines[i].strip().count("\t") < max(len(last), 2) <= len(cells) or _is_word(last[0])
+        if words and (not numbers or (words >= numbers and _is_word(cells[0]) and not fits)):
+            continue
+        # Right above a labelled row, `a,,` may be a row too, with all its values missing.
+        above = _cells(lines[i - 1])[margin + 1 :] if i and any(cells[: margin + 1]) else []
+        return i - 1 if above and _is_word(last[0]) and not any(map(_is_word, above)) else i
+    raise ValueError("it holds no row of numbers")
 
 
-def _without_labels(
-    header: list[str], table: Sequence[list[str]], numbers: Sequence[int]
-) -> list[list[str]]:
-    """Drop empty margins, row labels, and column numbers such as pandas writes."""
-    margin = min(next((i for i, cell in enumerate(row) if cell), 0) for row in table)
-    if any(header[:margin]) and len(header) == len(table[0]):
-        raise ValueError(f"column {header[0]!r} has no values")
-    header, rows = header[margin:], [row[margin:] or [""] for row in table]
-    first_column = [row[0] for row in rows]
-    corner_is_word = not _VALUE.match(first_column[0])
-    labelled = len(rows[0]) > 1 and not any(map(_VALUE.match, first_column))
-    numbered = not header and len(rows) > 1 and len(rows[0]) > 1 and _counts(rows[0][1:])
-    if (
-        numbered
-        and corner_is_word
-        and ((labelled and not first_column[0]) or _counts(first_column[1:]))
-    ):
-        return [row[1:] for row in rows[1:]]
-    if numbered and labelled:
-        raise ValueError(
-            f"line {numbers[0]} could be column numbers or data; "
-            "empty its first cell if it is a header, or add a header if it is data"
-        )
-    unnamed = len(header) == len(rows[0]) > 1 and not header[0]
-    if labelled or unnamed or (len(header) == len(rows[0]) - 1 > 1 and _counts(first_column)):
-        return [row[1:] for row in rows]
-    if (
-        len(header) == len(rows[0]) > 1
-        and _counts(first_column)
-        and _stands_out(first_column, rows)
-    ):
-        raise ValueError(
-            f"column {header[0]!r} could be row numbers or data; "
-            f"remove it, or write {first_column[0]}.0 on line {numbers[0]} if it is data"
-        )
-    if len(rows) > 1 and _counts(rows[0], starts=[0]) and _stands_out(rows[0], rows):
-        raise ValueError(
-            f"line {numbers[0]} (0, 1, 2, ...) could be column numbers or data; "
-            "remove it, or write its 0 as 0.0 if it is data"
-        )
-    return rows
+def _rises_evenly(cells: list[str]) -> bool:
+    steps = set(np.diff(list(map(float, cells)))) if all(map(str.isdecimal, cells)) else {0}
+    return len(steps) <= 1 and all(step > 0 for step in steps)
 
 
-def _stands_out(count: Sequence[str], rows: Sequence[list[str]]) -> bool:
-    """Whether a run of consecutive integers is unlikely to be part of the matrix."""
-    integers = all(cell.lstrip("-").isdigit() for row in rows for cell in row)
-    return len(count) > (5 if integers else 2)
+def _are_numbered(top: list[str], side: list[str]) -> bool:
+    """Whether both edges hold labels that are numbers, as pandas writes by default."""
+    counted = side[1:2] in (["0"], ["1"]) and _rises_evenly(side[1:])
+    indexed = len(side) > 1 and (counted or top[:4] == ["", "0", "1", "2"])
+    return indexed and not _is_number(top[0]) and _rises_evenly(top[1:])
 
 
-def _with_decimal_points(rows: list[list[str]]) -> list[list[str]]:
-    cells = [cell for row in rows for cell in row]
-    with_comma = [cell for cell in cells if "," in cell]
-    if any("." in cell for cell in cells) or all(map(_THOUSANDS.fullmatch, with_comma)):
-        raise ValueError(
-            f"the comma in {with_comma[0]!r:.40} could mark decimals, thousands or columns; "
-            "write decimal points, no thousands separators, and one kind of column separator"
-        )
-    return [[cell.replace(",", ".") for cell in row] for row in rows]
+def _refuse_doubtful_labels(
+    header: list[str], top: list[str], side: list[str], values: Floats, place: int
+) -> None:
+    def stands_out(edge: list[str], unlike_the_rest: bool | np.bool_) -> bool:
+        striking = len(edge) >= _LONG_RUN or edge[:2] == ["0", "1"] or unlike_the_rest
+        return len(edge) > 2 and bool(striking) and _rises_evenly(edge)
+
+    fractions = values != values.round()
+    # A lone 0 may head a pandas Series, unless other zeros are written the same way.
+    from_pandas = top == ["0", "1"] or (top == ["0"] and "0" not in side[1:])
+    if len(header) != len(top) and (from_pandas or stands_out(top, fractions[1:].mean() > 0.5)):
+        doubt = f"line {place} ({' '.join(top):.20}) could be column numbers or data"
+        raise ValueError(f"{doubt}; put # before it, or write its {top[0]} as {top[0]}.0 if data")
+    if len(top) > 1 and stands_out(side, fractions.any() or len(header) == len(top) - 1):
+        doubt = f"the column {' '.join(side[:3])} ... could be row numbers or data"
+        raise ValueError(f"{doubt}; remove it, or write {side[0]}.0 on line {place} if data")
 
 
-def _values(rows: list[list[str]], numbers: Sequence[int]) -> Iterator[Floats]:
-    for number, row in zip(numbers, rows, strict=True):
-        if len(row) != len(rows[0]):
-            raise ValueError(
-                f"line {number} has {len(row)} values, but line {numbers[0]} has {len(rows[0])}"
-            )
-        try:
-            values = np.array(row, dtype=np.float64)
-        except ValueError:
-            values = np.array([_number_or_nan(cell) for cell in row])
-        if not np.isfinite(values).all():
-            column = int(np.isfinite(values).argmin())
-            found = f"{row[column]!r:.40}" if row[column] else "empty"
-            raise ValueError(
-                f"value {column + 1} on line {number} is {found}, not a finite real number"
-            )
-        yield values
+def _values(rows: list[str], places: list[int]) -> Floats:
+    commas = (cell for row in rows if "," in row for cell in _cells(row) if "," in cell)
+    if first := next(commas, None):
+        thousands = _THOUSANDS.fullmatch(first) and all(map(_THOUSANDS.fullmatch, commas))
+        if thousands or any("." in row for row in rows):
+            doubt = f"the comma in {first!r:.40} could mark decimals, thousands or columns"
+            raise ValueError(f"{doubt}; write plain numbers with decimal points, and one separator")
+    with suppress(ValueError):
+        plain = (row.replace(",", ".") or "nan" for row in rows)
+        values = np.loadtxt(plain, delimiter="\t", comments=None, ndmin=2)
+        if np.isfinite(values).all():
+            return values
+    # Go cell by cell, to read rarer spellings and to name the first cell that is wrong.
+    width, hint = rows[0].count("\t") + 1, f"; if line {places[0]} is a heading, put # before it"
+    values = np.empty((len(rows), width))
+    for i, (place, cells) in enumerate(zip(places, map(_cells, rows), strict=True)):
+        if len(cells) != width:
+            cause = f"line {place} has {len(cells)} values, but line {places[0]} has {width}"
+            raise ValueError(cause + (hint if i == 1 else ""))
+        values[i] = [_number_or_nan(cell) for cell in cells]
+        for j in np.flatnonzero(~np.isfinite(values[i])):
+            found = f"{cells[j]!r:.40}" if cells[j] else "empty"
+            cause = f"value {j + 1} on line {place} is {found}, not a finite real number"
+            if any(map(_is_word, _cells(rows[-1])[j : j + 1])) and i < len(rows) - 1:
+                raise ValueError(f"{cause}; only the first column may hold text")
+            raise ValueError(cause + (hint if i == 0 else ""))
+    return values
 
 
 def _number_or_nan(cell: str) -> float:
-    try:
-        return float(re.sub(r"(?<=[\d.])[dD](?=[+-]\d)", "e", cell))  # Fortran writes 1.0D+00
-    except ValueError:
-        return np.nan
+    spelling = {"true": "1", "false": "0"}.get(cell.lower(), cell.lower())
+    with suppress(ValueError):  # Fortran writes 1.0D+00, and Python alone reads 1_0
+        return float(spelling.replace(",", ".").replace("d", "e").replace("_", "?"))
+    return np.nan
