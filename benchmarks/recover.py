@@ -9,6 +9,7 @@ import sparsesweep as ss
 from benchmarks import peers
 from benchmarks.timing import heading, row, timed
 from sparsesweep.experiments.phase_transition import trial as transition
+from sparsesweep.experiments.recovery_instances import draw_instance
 from sparsesweep.recovery.norms import norm
 from sparsesweep.recovery.precompile import warm_up
 
@@ -46,11 +47,13 @@ def phase_transition():
         sweep = partial(transition.phase_transition, draws, n=n, delta=delta, rho=rhos)
         verdicts, seconds = timed(lambda sweep=sweep: dict(sweep()), 3)
         peer_seconds = 0.0
+        m, _ = transition.shape("gaussian", None, n, delta)
+        Phi, order, signs = draw_instance(draws, "gaussian", m, n)
         for cell, rho in enumerate(rhos):
-            drawn = transition.replay(draws, "gaussian", None, n, delta, 0.5, None, rho, "fast")
-            Phi, y = drawn["Phi"], drawn["Phi"] @ drawn["x0"]
+            x0 = ss.models.sparse_signal(order, signs, transition.sparsity(m, None, rho))
+            y = Phi @ x0
             x = ss.recover(Phi, y).x
-            assert verdicts[cell]["success"] == np.allclose(x, drawn["x0"])
+            assert verdicts[cell]["success"] == np.allclose(x, x0)
             cvxpy, others = contenders(Phi, y, 0, 2)
             peer_seconds += peers.fastest({"CLARABEL": cvxpy["CLARABEL"]} | others, norm(x, 1))[1]
         row(n, delta, 1e3 * seconds, 1e3 * peer_seconds, peer_seconds / seconds)

@@ -4,6 +4,7 @@ from . import models as models
 from . import recovery as recovery
 from .analysis.export import export as export
 from .analysis.report import report as report
+from .analysis.results import open_results as open_results
 from .analysis.statistics.crossing import crossing as crossing
 from .analysis.statistics.differences import paired_difference as paired_difference
 from .analysis.statistics.probability import success_probability as success_probability
@@ -15,23 +16,31 @@ from .dictionary.guarantees.theorems import guarantees as guarantees
 from .dictionary.learning.fit import DictionaryFit as DictionaryFit
 from .dictionary.learning.fit import learn_dictionary as learn_dictionary
 from .dictionary.metrics import dictionary_distance as dictionary_distance
+from .experiment.definition import Experiment as Experiment
 from .experiment.definition import NotApplicable as NotApplicable
 from .experiment.definition import Output as Output
+from .experiment.definition import Status as Status
 from .experiment.definition import experiment as experiment
+from .experiment.instances import for_replay as for_replay
 from .experiment.seeds import Draws as Draws
 from .files.matrices import load_matrix as load_matrix
 from .files.matrices import load_vector as load_vector
 from .recovery.certificates import Certificate as Certificate
 from .recovery.certificates import certificate as certificate
 from .recovery.certificates import certificate_path as certificate_path
+from .recovery.closed_form import NoiseConstants as NoiseConstants
 from .recovery.closed_form import Prediction as Prediction
 from .recovery.closed_form import noise_constants as noise_constants
 from .recovery.closed_form import predict as predict
+from .recovery.identifiability import Identifiability as Identifiability
 from .recovery.identifiability import identifiability as identifiability
 from .recovery.recover import Recovery as Recovery
 from .recovery.recover import recover as recover
+from .sweep.plan import Plan as Plan
 from .sweep.plan import plan as plan
+from .sweep.replay import Replay as Replay
 from .sweep.replay import replay as replay
 from .sweep.run import run as run
-from .sweep.status import open_results as open_results
+
+__version__: str
 from .theory.phase_transition import donoho_tanner as donoho_tanner

@@ -8,12 +8,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from sweepstore.errors import StoreError
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-
-class StoreError(OSError):
-    """The store cannot be read or written just now. What it holds is unharmed."""
 
 
 class Backend(Protocol):

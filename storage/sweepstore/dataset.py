@@ -1,25 +1,44 @@
 """A store as an xarray dataset in which every cell has been verified."""
 
+from __future__ import annotations
+
 import itertools
+import json
 import math
 import operator
+import os
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from sweepstore.backend import Backend, open_backend, read_each
+from sweepstore.backend import open_backend, read_each
 from sweepstore.blocks import Block, read_block, variables
 from sweepstore.layout import Layout, Schema
 from sweepstore.metadata import array_attributes, coordinate, flag_attributes, root_attributes
+from sweepstore.plans import read_layout
+from sweepstore.survey import errors
 
+LISTED_ERRORS = 1000
 IN_MEMORY_BYTES = 100 * 2**20
 LAZY_CHUNK_BYTES = 16 * 2**20
 
 
-def open_dataset(backend: Backend, layout: Layout) -> xr.Dataset:
-    """Numeric axes come sorted, fixed parameters as scalar coordinates, large stores lazily."""
+def open_results(store: str | os.PathLike[str]) -> xr.Dataset:
+    """Open a store, finished or not, as a dataset over the swept parameters and `trial`.
+
+    `status` is 0 (pending), 1 (done), 2 (error) or 3 (not applicable), and outputs are NaN unless
+    it is 1. A cell that fails its checksum is pending. Fixed parameters are scalar coordinates.
+    The attribute `errors` lists the first 1000 errors as JSON. Above 100 MiB, reading is lazy.
+
+    >>> ss.open_results("small.zarr").status.dims
+    ('k', 'alpha', 'trial')
+    """
+    backend = open_backend(store)
+    layout = read_layout(backend)
+    first_errors = itertools.islice(errors(backend, layout), LISTED_ERRORS)
+    listed = json.dumps([{"cell": cell, "message": text} for cell, text in first_errors])
     if math.prod(layout.shape) * layout.schema.bytes_per_cell <= IN_MEMORY_BYTES:
         arrays = _read_region(backend.url, layout.schema, tuple(slice(0, n) for n in layout.shape))
     else:
@@ -33,7 +52,7 @@ def open_dataset(backend: Backend, layout: Layout) -> xr.Dataset:
             if name != "commit"
         },
         coords={**axes, "trial": np.arange(layout.trials), **fixed},
-        attrs=root_attributes(layout),
+        attrs=root_attributes(layout) | {"errors": listed},
     )
     for name, output in layout.schema.outputs.items():
         if not output.ordered:

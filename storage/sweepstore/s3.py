@@ -12,7 +12,7 @@ import botocore.session
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
-from sweepstore.backend import StoreError
+from sweepstore.errors import StoreError
 
 
 class S3Backend:

@@ -6,7 +6,6 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 import sparsesweep as ss
-from sparsesweep.analysis.plots import default
 from sparsesweep.experiments.phase_transition import figures as phase_transition
 from sparsesweep.experiments.support_stability import figures as support_stability
 
@@ -106,8 +105,8 @@ def test_the_donoho_tanner_curve_follows_the_axes(parameters, point):
 )
 def test_default_figures_cover_each_output(parameters):
     outputs = {"success": lambda g: g.trial < 1, "../size": lambda g: g.a + 1.5}
-    figures = dict(default.figures(sweep("mine", outputs, **parameters)))
-    assert list(figures) == ["probability", "mean-___size"]
+    figures = dict(ss.analysis.default_figures(sweep("mine", outputs, **parameters)))
+    assert list(figures) == ["probability", "mean-../size"]
 
 
 def test_plot_functions_use_the_given_axes():
@@ -176,7 +175,7 @@ def test_parameters_may_have_any_name():
     data = sweep("mine", outputs, y=[1, 2, 3], lower=[0, 1], errors=2)
     assert ss.success_probability(data).probability.dims == ("y", "lower_")
     assert ss.analysis.summary_table(data)["lower"].tolist() == [0, 1] * 3
-    assert len(list(default.figures(data))) == 2
+    assert len(list(ss.analysis.default_figures(data))) == 2
 
 
 def test_the_papers_figures_are_redrawn_from_the_shipped_probabilities(tmp_path):

@@ -59,7 +59,10 @@ def test_all_starts_and_methods_reach_the_same_minimum():
         for method in ("batch", "online")
     ]
     for cell in cells:
-        np.testing.assert_array_equal(cell["X"], cells[0]["X"])
+        reference_cost = cell["cost"] - cell["cost_above_reference"]  # the same on the same X
+        assert reference_cost == pytest.approx(
+            cells[0]["cost"] - cells[0]["cost_above_reference"], rel=1e-12
+        )
         np.testing.assert_allclose(cell["learned"], cells[0]["learned"], atol=1e-4)
         assert cell["cost_above_reference"] < 0
     assert np.linalg.norm(cells[2]["init"] - cells[2]["D0"]) == pytest.approx(1)

@@ -9,7 +9,7 @@ import sparsesweep as ss
 from sparsesweep.cli.certify import certify_files
 from sparsesweep.experiment.seeds import Draws
 from sparsesweep.experiments.noisy_recovery.figures import figures
-from sparsesweep.experiments.noisy_recovery.trial import noisy_recovery, replay
+from sparsesweep.experiments.noisy_recovery.trial import noisy_recovery
 from sparsesweep.experiments.recovery_instances import check_instance, draw_instance
 from sparsesweep.sweep.workflow.settings import shipped_workflows
 
@@ -22,9 +22,14 @@ def run(client, store, trials=4, **parameters):
 
 
 @pytest.fixture(scope="module")
-def results(client, tmp_path_factory):
+def store(tmp_path_factory):
+    return tmp_path_factory.mktemp("noisy") / "store"
+
+
+@pytest.fixture(scope="module")
+def results(client, store):
     grid = {"k": [2, 9], "alpha": [1, 2, np.inf], "noise_level": [1e-4, 0.05], "tau": [0.1, 1, 99]}
-    return run(client, tmp_path_factory.mktemp("noisy") / "store", keep=True, **grid)
+    return run(client, store, keep=True, **grid)
 
 
 def test_the_theorem_implies_the_interval_and_the_interval_the_support(results):
@@ -40,10 +45,9 @@ def test_the_theorem_implies_the_interval_and_the_interval_the_support(results):
 
 
 @pytest.mark.parametrize("alpha", [1, 2, np.inf])
-def test_a_stored_cell_agrees_with_cvxpy(results, alpha):
+def test_a_stored_cell_agrees_with_cvxpy(results, store, alpha):
     cell = {"k": 2, "noise_level": 0.05, "tau": 1, "alpha": alpha}
-    rest = {"noise": "uniform", "impulses": 0.05, "tau_ratio": None, "inv_alpha": None}
-    again = replay(Draws(0, 1), **SHAPE, **cell, **rest, solver="fast")
+    again = ss.replay(store, **cell, trial=1)
     x = cp.Variable(20)
     cp.Problem(
         cp.Minimize(cp.norm1(x)), [cp.norm(again["Phi"] @ x - again["y"], alpha) <= 1]

@@ -1,3 +1,4 @@
+import functools
 import signal
 import subprocess
 import sys
@@ -83,7 +84,10 @@ def test_ctrl_c_keeps_the_finished_cells_of_an_unfinished_block(folder):
         )
     )
     line = "run nap.toml --store s --set pause=1000"
-    with subprocess.Popen([*COMMAND, *line.split()], stderr=subprocess.PIPE, text=True) as process:
+    # A shell starts background jobs with SIGINT ignored, and children inherit that.
+    listening = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    options = {"stderr": subprocess.PIPE, "text": True, "preexec_fn": listening}
+    with subprocess.Popen([*COMMAND, *line.split()], **options) as process:
         while process.poll() is None and not (folder / "3").exists():
             time.sleep(0.05)
         process.send_signal(signal.SIGINT)

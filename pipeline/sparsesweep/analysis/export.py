@@ -1,5 +1,7 @@
 """Datasets as CSV and netCDF files."""
 
+from __future__ import annotations
+
 import json
 import math
 import os
@@ -12,8 +14,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sparsesweep.analysis.results import Results, as_dataset, evaluated
 from sparsesweep.analysis.statistics.categories import with_words
-from sparsesweep.analysis.statistics.outcomes import Results, as_dataset, evaluated
 
 _ROWS_AT_ONCE = 200_000
 
@@ -23,6 +25,9 @@ def export(dataset: Results | xr.DataArray, path: str | os.PathLike[str]) -> Pat
 
     The CSV has a row for each cell and a column for each parameter and variable. An existing file
     is replaced only once the new one is complete.
+
+    >>> ss.export(ss.success_probability(results), "table.csv").name
+    'table.csv'
     """
     path = Path(path)
     write = {".csv": _write_csv, ".nc": _write_netcdf}.get(path.suffix.lower())

@@ -1,5 +1,7 @@
 """Figures and one self-contained HTML page for a sweep."""
 
+from __future__ import annotations
+
 import base64
 import json
 import os
@@ -12,26 +14,36 @@ import tomli_w
 import xarray as xr
 
 from sparsesweep.analysis.plots.saving import save_figures
-from sparsesweep.analysis.statistics.outcomes import Results, as_dataset, status_counts
+from sparsesweep.analysis.results import Results, as_dataset
+from sparsesweep.analysis.statistics.outcomes import status_counts
 from sparsesweep.analysis.statistics.summary import summary_table
+from sparsesweep.experiment.catalogue import recorded_experiment
+from sparsesweep.experiment.definition import Experiment
 
 MAX_ROWS = 300
 MAX_ERRORS = 100
 
 
-def report(results: Results, folder: str | os.PathLike[str]) -> list[Path]:
+def report(
+    results: Results, folder: str | os.PathLike[str], *, experiment: Experiment | str | None = None
+) -> list[Path]:
     """Write the figures as PNG and PDF, and report.html, into `folder`; the page's path is last.
 
     The page needs no other file. It holds the figures, a table of results, the errors, the
-    workflow and the versions of the libraries. `results` is a store or its dataset.
+    workflow and the versions of the libraries. `results` is a store or its dataset. A store holds
+    no code, so give your own `experiment` to have its `success` and `figures` used.
+
+    >>> ss.report("small.zarr", "report")[-1].name
+    'report.html'
     """
     results = as_dataset(results)
     if "status" not in results:
         raise ValueError("a report needs the results of a sweep; save_figures draws probabilities")
-    paths = save_figures(results, folder)
+    experiment = recorded_experiment(results.attrs, experiment)
+    paths = save_figures(results, folder, experiment=experiment)
     counts = status_counts(results)
     cells = {state.name.lower().replace("_", " "): int(count) for state, count in counts.items()}
-    table = summary_table(results, MAX_ROWS, max_outputs=None)
+    table = summary_table(results, MAX_ROWS, max_outputs=None, experiment=experiment)
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("sparsesweep.analysis", "."),
         autoescape=True,

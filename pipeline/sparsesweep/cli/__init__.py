@@ -1,5 +1,6 @@
 """The command line."""
 
-from sparsesweep.cli.commands import main
+import lazy_loader
 
-__all__ = ["main"]
+# The names in __init__.pyi load on first use, so that `--help` is quick.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

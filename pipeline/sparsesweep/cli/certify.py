@@ -1,5 +1,7 @@
 """A readable verdict on one matrix and one signal."""
 
+from __future__ import annotations
+
 import math
 import os
 import textwrap
@@ -7,13 +9,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+import sparsesweep as ss
 from sparsesweep.core import arrays
 from sparsesweep.core.arrays import Floats, Indices
-from sparsesweep.files.matrices import load_matrix, load_vector
-from sparsesweep.recovery.certificates import Certificate, certificate_path
-from sparsesweep.recovery.closed_form import ClosedForm
-from sparsesweep.recovery.identifiability import identifiability
-from sparsesweep.recovery.norms import checked_alpha
 
 
 def certify_files(
@@ -22,10 +20,12 @@ def certify_files(
     alphas: Sequence[float | str] = (1, 2, math.inf),
 ) -> str:
     """Say whether x⁰ is identifiable and, for each α, its extended support and safe noise level."""
-    losses = [checked_alpha(alpha) for alpha in alphas]
-    Phi = load_matrix(matrix)
-    x0 = arrays.vector(load_vector(signal), os.fspath(signal), Phi.shape[1], f"column of {matrix}")
-    verdict = identifiability(Phi, x0)
+    losses = [ss.recovery.checked_alpha(alpha) for alpha in alphas]
+    Phi = ss.load_matrix(matrix)
+    x0 = arrays.vector(
+        ss.load_vector(signal), os.fspath(signal), Phi.shape[1], f"column of {matrix}"
+    )
+    verdict = ss.identifiability(Phi, x0)
     lines = [
         f"Φ is {Phi.shape[0]}×{Phi.shape[1]}, and x⁰ has sparsity {np.count_nonzero(x0)}.",
         _indices("Support (indices from 0)", np.flatnonzero(x0)),
@@ -35,7 +35,7 @@ def certify_files(
         return "\n".join(lines)
     which = "the only solution" if verdict.unique else "one of several solutions"
     lines.append(f"Identifiable: yes, x⁰ is {which} of basis pursuit.")
-    for found in certificate_path(Phi, x0, losses):
+    for found in ss.certificate_path(Phi, x0, losses):
         lines += [
             "",
             f"α = {found.alpha:g}".replace("inf", "∞"),
@@ -51,14 +51,14 @@ def _indices(label: str, indices: Indices | None) -> str:
     return textwrap.fill(f"{label}: {listed}", 100, subsequent_indent="    ")
 
 
-def _safe_noise(Phi: Floats, x0: Floats, found: Certificate) -> str:
+def _safe_noise(Phi: Floats, x0: Floats, found: ss.Certificate) -> str:
     if not x0.any():
         return "any; the solution is 0 whenever ‖w‖ ≤ τ"
     if not found.regular:
         return "no guarantee, as the instance is not regular"
     if found.alpha not in (1, 2, math.inf):
         return "known for α = 1, 2 and ∞ only"
-    safe = ClosedForm(Phi, x0, found).constants
+    safe = ss.recovery.ClosedForm(Phi, x0, found).constants
     return (
         f"‖w‖ < {safe.max_noise:.6g}\n"
         f"  the support is the extended one if ‖w‖ < {safe.c1:.6g}·τ and τ ≤ {safe.max_tau:.6g}"

@@ -1,15 +1,20 @@
-"""The command line. Each command imports what it needs, so that `--help` is quick."""
+"""The command line. The library loads on first use, so that `--help` is quick."""
 
 import shlex
 import signal
 import sys
 import time
+import traceback
 import warnings
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
+
+import sparsesweep as ss
+from sparsesweep import cli, sweep
+from sweepstore.output import Status
 
 app = typer.Typer(
     help="With what probability does sparse recovery succeed? Sweep it, and keep every result.",
@@ -31,6 +36,23 @@ Workers = Annotated[int | None, Option(min=1, help="Workers; by default one for 
 AcceptChangedCode = Annotated[
     bool, Option("--accept-changed-code", help="Go on although your experiment's code changed.")
 ]
+OwnExperiment = Annotated[
+    str | None, Option(metavar="FILE.py:FUNCTION", help="For your own experiment.")
+]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"sparsesweep {ss.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None: ...
 
 
 @app.command()
@@ -47,36 +69,32 @@ def run(
     accept_changed_code: AcceptChangedCode = False,
 ) -> None:
     """Run a workflow, or whatever of it the store still lacks."""
-    from sparsesweep.sweep.run import RunOptions, fill_store
-    from sparsesweep.sweep.status import describe_errors
-    from sparsesweep.sweep.workflow.settings import parse_assignments
-    from sweepstore.output import Status
-
-    options = RunOptions(None, workers, scheduler, detach, accept_changed_code)
+    options = sweep.RunOptions(None, workers, scheduler, detach, accept_changed_code)
     try:
-        counts = fill_store(workflow, store, parse_assignments(assignments or []), options).counts
+        done = sweep.fill_store(
+            workflow, store, sweep.parse_assignments(assignments or []), options
+        )
     except KeyboardInterrupt as stop:
         print("Stopped.", *getattr(stop, "__notes__", ()), file=sys.stderr)
         raise typer.Exit(130) from None
+    counts = done.found.counts
     if detach and counts[Status.PENDING] + counts[Status.ERROR]:
         print(f"Detached. Follow it with: sparsesweep status {shlex.quote(store)} --watch")
         print(f"Stop it with: sparsesweep cancel {shlex.quote(store)}")
         return
     try:
         if figures and counts[Status.DONE]:
-            _present(store)
+            _present(store, done.workflow.experiment)
     finally:
         if counts[Status.ERROR]:
-            print(describe_errors(store, counts[Status.ERROR]), file=sys.stderr)
+            print(sweep.describe_errors(store, counts[Status.ERROR]), file=sys.stderr)
     raise typer.Exit(1 if counts[Status.ERROR] else 0)
 
 
 @app.command("list")
 def list_workflows() -> None:
     """List the shipped workflows."""
-    from sparsesweep.sweep.workflow.settings import shipped_workflows
-
-    workflows = shipped_workflows()
+    workflows = sweep.shipped_workflows()
     width = max(map(len, workflows), default=0)
     for name, path in workflows.items():
         first_line = path.read_text(encoding="utf-8").partition("\n")[0]
@@ -86,9 +104,7 @@ def list_workflows() -> None:
 @app.command()
 def show(workflow: Workflow) -> None:
     """Print a workflow and its experiment's parameters; save the output to start your own."""
-    from sparsesweep.sweep.workflow.annotated import annotated_workflow
-
-    print(annotated_workflow(workflow))
+    print(sweep.annotated_workflow(workflow))
 
 
 @app.command()
@@ -100,15 +116,13 @@ def plan(
     accept_changed_code: AcceptChangedCode = False,
 ) -> None:
     """Estimate a run's cells, store size, memory and time, writing nothing."""
-    from sparsesweep.sweep import plan as planning
-    from sparsesweep.sweep.display import Display
-    from sparsesweep.sweep.workflow.settings import parse_assignments
-
-    with Display(shown=True).waiting("Timing a few cells (the first time, kernels compile too)"):
-        estimate = planning.plan(
+    with sweep.Display(shown=True).waiting(
+        "Timing a few cells (the first time, kernels compile too)"
+    ):
+        estimate = ss.plan(
             workflow,
             store,
-            overrides=parse_assignments(assignments or []),
+            overrides=sweep.parse_assignments(assignments or []),
             workers=workers,
             accept_changed_code=accept_changed_code,
         )
@@ -122,13 +136,10 @@ def status(
     errors: Annotated[bool, Option("--errors", help="List every error.")] = False,
 ) -> None:
     """Verify a store and count its cells."""
-    from sparsesweep.sweep.status import describe_errors, store_status
-    from sweepstore.output import Status
-
     shown = None
     while True:
         started = time.monotonic()
-        found = store_status(store)
+        found = sweep.store_status(store)
         if not (watch and found.running):
             break
         if found.tally != shown:
@@ -136,16 +147,14 @@ def status(
         time.sleep(max(1, 4 * (time.monotonic() - started)))
     print(found)
     if count := found.counts[Status.ERROR]:
-        print(describe_errors(store, count, shown=count if errors else 5))
+        print(sweep.describe_errors(store, count, shown=count if errors else 5))
     raise typer.Exit(1 if watch and count + found.counts[Status.PENDING] else 0)
 
 
 @app.command()
 def cancel(store: Store) -> None:
     """Stop the runs on a store. Finished cells are kept."""
-    from sparsesweep.sweep.status import cancel_runs
-
-    stopped = cancel_runs(store)
+    stopped = sweep.cancel_runs(store)
     print("Cancelled. Running again resumes." if stopped else "Nothing is running on this store.")
 
 
@@ -153,11 +162,10 @@ def cancel(store: Store) -> None:
 def report(
     store: Store,
     out: Annotated[Path | None, Option(help="By default a folder beside the store.")] = None,
+    experiment: OwnExperiment = None,
 ) -> None:
     """Write figures (PNG and PDF) and one self-contained HTML page."""
-    from sparsesweep import report as write_report
-
-    print(*write_report(store, out or _beside(store, "report")), sep="\n")
+    print(*ss.report(store, out or _beside(store, "report"), experiment=experiment), sep="\n")
 
 
 @app.command()
@@ -165,10 +173,7 @@ def export(
     store: Store, file: Annotated[Path, Argument(help="A .csv or .nc (netCDF) file.")]
 ) -> None:
     """Write a store's cells to a CSV or netCDF file."""
-    from sparsesweep import export as write_file
-    from sparsesweep import open_results
-
-    write_file(open_results(store), file)
+    ss.export(ss.open_results(store), file)
     print(file)
 
 
@@ -177,22 +182,15 @@ def replay(
     store: Store,
     cell: Annotated[list[str] | None, Argument(help="Such as k=50 alpha=2 trial=3.")] = None,
     out: Annotated[Path | None, Option(help="Save the instance and the answer (.npz).")] = None,
-    experiment: Annotated[
-        str | None, Option(metavar="FILE.py:FUNCTION", help="For your own experiment.")
-    ] = None,
+    experiment: OwnExperiment = None,
 ) -> None:
     """Draw and solve one stored cell again, here."""
-    from sparsesweep.sweep.replay import replay as replay_cell
-    from sparsesweep.sweep.workflow.settings import parse_assignments
-
-    result = replay_cell(store, experiment, **parse_assignments(cell or []))
+    result = ss.replay(store, experiment, **sweep.parse_assignments(cell or []))
     print(result)
     if out:
         result.save(out)
         print(f"Saved in {out}")
     if result.error:
-        import traceback
-
         traceback.print_exception(result.error)
         raise typer.Exit(1)
 
@@ -206,25 +204,20 @@ def certify(
     ] = None,
 ) -> None:
     """Print identifiability, the extended support and the safe noise level for each α."""
-    from sparsesweep.cli.certify import certify_files
-
     alphas = [text.strip() for text in ",".join(alpha or ["1,2,inf"]).split(",")]
-    print(certify_files(matrix, signal, alphas))
+    print(cli.certify_files(matrix, signal, alphas))
 
 
-def _present(store: str) -> None:
-    from sparsesweep import open_results
-    from sparsesweep.analysis.plots.saving import save_figures
-    from sparsesweep.analysis.statistics.summary import summary_table
-
-    results = open_results(store)
-    table = summary_table(results)
+def _present(store: str, experiment: ss.Experiment) -> None:
+    results = ss.open_results(store)
+    table = ss.analysis.summary_table(results, experiment=experiment)
     print(table.to_string(index=False, float_format="{:.4g}".format), flush=True)
     if meaning := table.attrs.get("success"):
         print(f"Success: {meaning}")
     if (settings := table.attrs.get("settings", 0)) > len(table):
         print(f"({len(table)} of {settings:,} settings; `report` and `export` give more)")
-    print("Figures:", *save_figures(results, _beside(store, "figures")), sep="\n  ")
+    paths = ss.analysis.save_figures(results, _beside(store, "figures"), experiment=experiment)
+    print("Figures:", *paths, sep="\n  ")
 
 
 def _beside(store: str, suffix: str) -> Path:

@@ -5,7 +5,6 @@ import numbers
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
@@ -22,7 +21,7 @@ def real_array(value: ArrayLike, name: str) -> Floats:
     if entries > MAX_ENTRIES:
         raise ValueError(f"{name} has {entries:,} entries; the limit is {MAX_ENTRIES:,}")
     try:
-        array = np.asarray(given.toarray() if scipy.sparse.issparse(given) else given)
+        array = np.asarray(given.toarray() if hasattr(given, "toarray") else given)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
     if array.dtype.kind == "c":

@@ -1,9 +1,10 @@
-"""Finding experiments and shipped workflows by name."""
+"""Finding experiments by name: built-in ones, and those in files and modules."""
 
 import hashlib
 import importlib
 import pkgutil
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -55,6 +56,16 @@ def resolve_experiment(given: object, folder: Path) -> Experiment:
     if function not in functions:
         raise unknown(f"function in {source}", function, functions)
     return resolve_experiment(functions[function], folder)
+
+
+def recorded_experiment(record: Mapping[Any, Any], given: object = None) -> Experiment | None:
+    """The experiment behind a store's `record`. A store holds no code, so a user's is `given`."""
+    if given is None:
+        return find_experiment(record["experiment"]) if record.get("built_in") else None
+    found = resolve_experiment(given, Path())
+    if found.name != record.get("experiment", found.name):
+        raise ValueError(f"The store holds {record['experiment']}, not {found.name}.")
+    return found
 
 
 def _module_names() -> list[str]:

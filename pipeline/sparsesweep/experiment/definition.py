@@ -1,15 +1,18 @@
 """The one mechanism that turns a typed function into an experiment."""
 
+from __future__ import annotations
+
 import functools
 import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, TypedDict, Unpack, overload
+from dataclasses import dataclass, field, fields
+from typing import Any, overload
 
-from sweepstore.output import Output
+from sparsesweep.core.errors import unknown
+from sweepstore.output import Output, Status
 
-__all__ = ["Experiment", "NotApplicable", "Output", "experiment"]
+__all__ = ["Experiment", "NotApplicable", "Output", "Status", "experiment"]
 
 Function = Callable[..., Any]
 Outputs = Mapping[str, Output | str]
@@ -36,6 +39,8 @@ class Experiment:
     check: Callable[..., str | None] | None = None
     memory: Callable[..., float] | None = None
     success: Function | None = None
+    figures: Function | None = None
+    symbols: Mapping[str, str] = field(default_factory=dict)
     warm_up: Callable[[], object] | None = None
     replay: Callable[..., Mapping[str, Any]] | None = None
 
@@ -61,24 +66,10 @@ class Experiment:
         return module is not None and any(value is self for value in vars(module).values())
 
 
-class Options(TypedDict, total=False):
-    name: str
-    version: int
-    shared: Sequence[str]
-    batch: Sequence[str]
-    one_of: Sequence[Sequence[str]]
-    outputs: Outputs | Callable[..., Outputs]
-    check: Callable[..., str | None]
-    memory: Callable[..., float]
-    success: Function
-    warm_up: Callable[[], object]
-    replay: Callable[..., Mapping[str, Any]]
-
-
 @overload
-def experiment(function: Function, /, **options: Unpack[Options]) -> Experiment: ...
+def experiment(function: Function, /, **options: Any) -> Experiment: ...
 @overload
-def experiment(**options: Unpack[Options]) -> Callable[[Function], Experiment]: ...
+def experiment(**options: Any) -> Callable[[Function], Experiment]: ...
 def experiment(function: Function | None = None, /, **options: Any) -> Any:
     """Make an experiment of `function(rng, **parameters) -> {output name: value}`.
 
@@ -100,9 +91,21 @@ def experiment(function: Function | None = None, /, **options: Any) -> Any:
              raises ValueError to refuse the workflow.
     memory   Hook: the bytes that one call needs.
     success  `(dataset, **criteria) -> boolean DataArray`; the criteria have defaults.
+    figures  `(dataset) -> {name: Matplotlib figure}`, or such pairs; replaces the default ones.
+    symbols  {parameter or criterion: its label in figures}.
     warm_up  Called once in a process before its first cell, for instance to compile kernels.
     replay   Hook, which may also name `rng` or `draws`: {name: array} describing one cell.
+             Arrays that the trial has anyway are easier handed over with `for_replay`.
+
+    >>> @ss.experiment(shared=["p"])
+    ... def coin(rng, p: float):
+    ...     return {"success": rng.random() < p}
+    >>> coin.name, coin.parameters
+    ('coin', ['p'])
     """
+    known = [option.name for option in fields(Experiment)[1:]]
+    for option in options.keys() - known:
+        raise TypeError(*unknown("option", option, known).args)
     if function is None:
         return functools.partial(experiment, **options)
     for option in ("shared", "batch"):

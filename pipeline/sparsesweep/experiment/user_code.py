@@ -42,9 +42,8 @@ def fingerprint(experiment: Experiment) -> str:
 
 def pack(experiment: Experiment) -> bytes:
     """Pickle what a worker needs of an experiment, with the user's own modules by value."""
-    needed = replace(
-        experiment, outputs=None, check=None, memory=None, success=None, replay=None, one_of=()
-    )
+    hooks: Any = dict.fromkeys(("outputs", "check", "memory", "success", "figures", "replay"))
+    needed = replace(experiment, **hooks)
     walk = _Walk()
     list(walk.parts([needed.function, needed.warm_up]))
     registered = cloudpickle.list_registry_pickle_by_value()

@@ -4,19 +4,24 @@ A trial's D° depends on its family and shape alone, and its signals on p and k 
 counts are nested, and all λ, noise levels, outliers, starts and methods see the same draws.
 """
 
-import functools
-from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
-import scipy.sparse
 from pydantic import Field
 
+from sparsesweep import Draws
 from sparsesweep.core.arrays import Floats
-from sparsesweep.dictionary import SignalModel, normalise, reference_dictionary
-from sparsesweep.experiment.seeds import Draws
-from sparsesweep.models.dictionaries import Family, atom_count
-from sparsesweep.models.dictionary_signals import Law, SignalNoise
+from sparsesweep.models import (
+    Family,
+    Law,
+    SignalModel,
+    SignalNoise,
+    atom_count,
+    normalise,
+    reference_dictionary,
+)
+
+SYMBOLS = {"lam": "λ"}
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Level = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -102,17 +107,3 @@ def draw_reference(
     if isinstance(dictionary, str):
         return reference_dictionary(dictionary, m, p, draws.rng("D0", dictionary, m, p))
     return normalise(dictionary)
-
-
-def arrays_of(trial: Callable[..., dict[str, Any]]) -> Callable[..., dict[str, Floats]]:
-    """A replay hook: the arrays that a trial returns beside its outputs."""
-
-    @functools.wraps(trial)
-    def replay(**parameters: Any) -> dict[str, Floats]:
-        return {
-            name: value.toarray() if scipy.sparse.issparse(value) else value
-            for name, value in trial(**parameters).items()
-            if np.ndim(value) == 2
-        }
-
-    return replay

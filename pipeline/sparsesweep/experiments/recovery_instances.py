@@ -4,19 +4,22 @@ A trial's Φ depends on the ensemble, m and n alone, and its signed permutation 
 k, losses and noises of one trial see the same draws, in each of these experiments.
 """
 
+import json
 import math
 from typing import Annotated
 
 import numpy as np
+import xarray as xr
 from pydantic import Field
 
+from sparsesweep import Draws, models
 from sparsesweep.core.arrays import Floats, Indices
-from sparsesweep.experiment.seeds import Draws
-from sparsesweep.models import ensembles
-from sparsesweep.models.ensembles import Ensemble
-from sparsesweep.models.sparse_signals import signed_permutation
 
-Matrix = Annotated[Ensemble | Floats, Field(description="an ensemble, or a file that holds Φ")]
+SYMBOLS = {"inv_alpha": "1/α", "tau_ratio": "τ/‖w‖", "max_excess": "$s_e$"}
+
+Matrix = Annotated[
+    models.Ensemble | Floats, Field(description="an ensemble, or a file that holds Φ")
+]
 Rows = Annotated[int, Field(ge=1, description="rows of Φ; a file gives its own")]
 Columns = Annotated[int, Field(ge=1, description="columns of Φ; a file gives its own")]
 Correlation = Annotated[
@@ -56,7 +59,7 @@ def check_instance(
     if k > n:
         return "k exceeds n"
     if isinstance(matrix, str):
-        return ensembles.why_impossible(matrix, m, n)
+        return models.why_impossible(matrix, m, n)
     return (
         None if 1 <= m <= len(matrix) else f"m must lie between 1 and the {len(matrix)} rows given"
     )
@@ -89,9 +92,18 @@ def draw_instance(
     """Return the trial's Φ, and the order and signs from which `sparse_signal` makes each x⁰."""
     m, n = matrix_shape(matrix, m, n, fewer_rows=True)
     if isinstance(matrix, str):
-        Phi = ensembles.draw_matrix(draws.rng("Phi", matrix, m, n), matrix, m, n, correlation)
+        Phi = models.draw_matrix(draws.rng("Phi", matrix, m, n), matrix, m, n, correlation)
     elif m == len(matrix):
         Phi = matrix
     else:
         Phi = matrix[np.sort(draws.rng("rows", len(matrix)).permutation(len(matrix))[:m])]
-    return Phi, *signed_permutation(draws.rng("x0", n), n)
+    return Phi, *models.signed_permutation(draws.rng("x0", n), n)
+
+
+def with_columns(data: xr.Dataset) -> xr.Dataset:
+    """Add the coordinate n where the workflow left it to its matrix files."""
+    if "n" in data.coords or "matrix" not in data.coords or "input_shapes" not in data.attrs:
+        return data
+    shapes = json.loads(data.attrs["input_shapes"])
+    columns = [shapes[label][1] for label in data.matrix.values.ravel()]
+    return data.assign_coords(n=(data.matrix.dims, np.reshape(columns, data.matrix.shape)))

@@ -1,5 +1,7 @@
 """Random measurement matrices."""
 
+from __future__ import annotations
+
 from typing import Literal, get_args
 
 import numpy as np
@@ -34,6 +36,9 @@ def draw_matrix(
     - correlated: N(0, 1) entries, with correlation `correlation`^|i − j| between columns i and j.
     - partial-dct: m random rows of the orthonormal DCT-II matrix.
     - partial-hadamard: m random rows of Sylvester's ±1 matrix.
+
+    >>> ss.models.draw_matrix(np.random.default_rng(0), "partial-dct", 3, 8).shape
+    (3, 8)
     """
     if reason := why_impossible(ensemble, m, n):
         raise ValueError(f"{reason} (m = {m}, n = {n})")

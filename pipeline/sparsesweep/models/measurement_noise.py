@@ -1,5 +1,7 @@
 """Measurement noise."""
 
+from __future__ import annotations
+
 from typing import Literal, get_args
 
 import numpy as np
@@ -18,6 +20,9 @@ def draw_noise(
     - gaussian: independent entries with standard deviation `level`.
     - impulsive: ±level on a share `impulses` of the entries (at least one), and 0 elsewhere.
     - quantisation: the error of rounding `clean` to multiples of 2·level, so |w_i| ≤ level.
+
+    >>> ss.models.draw_noise(np.random.default_rng(0), "quantisation", 0.5, np.array([1.25]))
+    array([-0.25])
     """
     level, m = nonnegative(level, "the noise level"), len(clean)
     match kind:

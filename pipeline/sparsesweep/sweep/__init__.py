@@ -1,1 +1,6 @@
 """Workflow file -> grid -> blocks -> Dask tasks. Nothing here names an experiment."""
+
+import lazy_loader
+
+# The names in __init__.pyi load on first use, so that `--help` is quick.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -17,7 +17,8 @@ from distributed import Client, Scheduler
 from sparsesweep.sweep.cluster.connection import one_message_if_lost
 from sparsesweep.sweep.cluster.driver import Cancelled, Driver, Sweep
 from sparsesweep.sweep.worker.task import note_ending
-from sweepstore.backend import LocalBackend, StoreError
+from sweepstore.backend import LocalBackend
+from sweepstore.errors import StoreError
 
 logger = logging.getLogger("distributed.sparsesweep")
 

@@ -1,5 +1,7 @@
 """What a run would cost, found without writing anything."""
 
+from __future__ import annotations
+
 import math
 import os
 from collections import Counter
@@ -22,6 +24,8 @@ START_UP_SECONDS = 3.0
 
 @dataclass(frozen=True)
 class Plan:
+    """What a run would cost. Printing it gives a summary."""
+
     shape: Mapping[str, int]
     block: Mapping[str, int]
     cells_to_do: int
@@ -71,6 +75,9 @@ def plan(
     """Estimate the cells, bytes and time that `run` needs, from a few seconds of timed cells.
 
     With `store`, the cells that it holds are left out. `workers` may be the size of any cluster.
+
+    >>> ss.plan("demo", overrides={"trials": 1, "k": [2, 4]}).shape["k"]
+    2
     """
     backend = None if store is None else open_backend(store)
     prepared = prepare(workflow, overrides, backend, accept_changed_code)

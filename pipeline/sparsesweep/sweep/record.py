@@ -1,18 +1,12 @@
 """What a store records about its sweep, and the refusal to mix two different sweeps."""
 
 import importlib.metadata
-import io
 import platform
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from sparsesweep.experiment.seeds import array_digest
 from sparsesweep.experiment.user_code import fingerprint
 from sparsesweep.sweep.workflow.loading import Workflow
-from sweepstore.backend import Backend, StoreError
 from sweepstore.layout import Layout, Schema, Value
 
 LIBRARIES = ("sparsesweep", "numpy", "scipy", "numba", "cvxpy", "distributed", "zarr", "xarray")
@@ -24,6 +18,7 @@ def describe_sweep(workflow: Workflow) -> dict[str, Any]:
     return {
         "experiment": experiment.name,
         "built_in": int(experiment.built_in),
+        "defines_success": int(experiment.success is not None),
         "sampling_version": experiment.version,
         "seed": workflow.settings.seed,
         "code": [] if experiment.built_in else [fingerprint(experiment)],
@@ -94,31 +89,6 @@ def adopt_store(workflow: Workflow, layout: Layout) -> None:
             workflow.fixed[name] = workflow.axes.pop(name)[0]
     order = dict.fromkeys(name for name in (*layout.axes, *workflow.axes) if name in workflow.axes)
     workflow.axes = {name: workflow.axes[name] for name in order}
-
-
-def save_inputs(backend: Backend, workflow: Workflow) -> None:
-    for digest, array in workflow.arrays.items():
-        if _stored_input(backend, digest) is None:
-            np.save(file := io.BytesIO(), array)
-            backend.put(f"_inputs/{digest}.npy", file.getvalue())
-
-
-def load_input(backend: Backend, digest: str) -> NDArray[np.float64]:
-    if (array := _stored_input(backend, digest)) is None:
-        raise StoreError(
-            f"The copy of an input matrix in {backend.url} is missing or damaged; "
-            "running the workflow again restores it."
-        )
-    return array
-
-
-def _stored_input(backend: Backend, digest: str) -> NDArray[np.float64] | None:
-    try:
-        data = io.BytesIO(backend.get(f"_inputs/{digest}.npy") or b"")
-        array: NDArray[np.float64] = np.load(data, allow_pickle=False)
-    except (ValueError, EOFError):
-        return None
-    return array if array_digest(array) == digest else None
 
 
 def _differences(

@@ -1,24 +1,26 @@
 """Computing one stored cell again, in this process."""
 
+from __future__ import annotations
+
 import math
 import os
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from sparsesweep.core.errors import unknown
-from sparsesweep.experiment.catalogue import find_experiment, resolve_experiment
+from sparsesweep.experiment.catalogue import recorded_experiment
 from sparsesweep.experiment.definition import Experiment, arguments
+from sparsesweep.experiment.instances import handed_over
 from sparsesweep.experiment.parameters import read_parameters
 from sparsesweep.experiment.user_code import fingerprint
 from sparsesweep.sweep.preparation import make_program
-from sparsesweep.sweep.record import load_input
 from sparsesweep.sweep.worker.calls import Caller, Request
 from sparsesweep.sweep.worker.collector import named_outputs
+from sparsesweep.sweep.worker.inputs import load_input
 from sparsesweep.sweep.workflow.loading import Workflow
 from sparsesweep.sweep.workflow.settings import Settings
 from sweepstore.backend import Backend, open_backend
@@ -30,12 +32,17 @@ from sweepstore.plans import read_layout
 
 @dataclass(frozen=True)
 class Replay:
+    """One `cell`, with its `status` and its `stored` outputs, beside the `outputs` computed now.
+
+    `error` is what the trial raised, if anything, and `instance` the arrays that it handed over.
+    """
+
     cell: Mapping[str, Value]
-    status: Status  # in the store
+    status: Status
     stored: Mapping[str, Any]
-    outputs: Mapping[str, Any]  # computed now; empty if that raised `error`
+    outputs: Mapping[str, Any]
     error: BaseException | None
-    instance: Mapping[str, Any]  # from the experiment's replay hook, such as Phi and x0
+    instance: Mapping[str, Any]
 
     def __getitem__(self, name: str) -> Any:
         return {**self.outputs, **self.instance}[name]
@@ -67,6 +74,9 @@ def replay(store: str | os.PathLike[str], /, experiment: Any = None, **cell: Any
 
     The result gives the stored and the new outputs and, by name, the instance: `result["Phi"]`.
     A store holds no code, so your own `experiment` must be given, as in a workflow.
+
+    >>> ss.replay("small.zarr", k=2, alpha=2, trial=0)["Phi"].shape
+    (10, 12)
     """
     backend = open_backend(store)
     layout = read_layout(backend)
@@ -82,40 +92,34 @@ def replay(store: str | os.PathLike[str], /, experiment: Any = None, **cell: Any
     caller = Caller(
         found, program, Request({}, range(layout.trials), np.array(position[-1:])), arrays
     )
-    ((_, result, _),) = caller.outcomes()
-    status, stored = _stored(backend, layout, position)
-    if isinstance(result, BaseException):
-        again = Replay(coordinates, status, stored, {}, result, {})
-    else:
-        again = Replay(coordinates, status, stored, named_outputs(result), None, {})
-    if found.replay is None:
-        return again
-    parameters, key = caller.point({})
-    takes = arguments(found.replay)
-    parameters = {name: value for name, value in parameters.items() if name in takes}
+    instance: dict[str, Any] = {}
+    token = handed_over.set(instance)
     try:
-        instance = found.replay(**caller.randomness(takes, position[-1], key), **parameters)
-    except Exception as error:
-        return replace(again, error=again.error or error)
-    return replace(again, instance=instance)
+        ((_, result, _),) = caller.outcomes()
+    finally:
+        handed_over.reset(token)
+    error = result if isinstance(result, BaseException) else None
+    if found.replay:
+        (parameters, key), takes = caller.point({}), arguments(found.replay)
+        parameters = {name: value for name, value in parameters.items() if name in takes}
+        try:
+            instance |= found.replay(**caller.randomness(takes, position[-1], key), **parameters)
+        except Exception as failure:
+            error = error or failure
+    instance = {k: a.toarray() if hasattr(a, "toarray") else a for k, a in instance.items()}
+    outputs = {} if isinstance(result, BaseException) else named_outputs(result)
+    return Replay(coordinates, *_stored(backend, layout, position), outputs, error, instance)
 
 
 def _experiment(layout: Layout, given: Any) -> Experiment:
     record = layout.record
-    if given is not None:
-        experiment: Experiment | None = resolve_experiment(given, Path())
-    else:
-        experiment = find_experiment(record["experiment"]) if record["built_in"] else None
-    if experiment is None:
+    if (experiment := recorded_experiment(record, given)) is None:
         raise ValueError(
             f"A store holds no code, so give the experiment {record['experiment']}: "
             "--experiment file.py:function, or experiment=function."
         )
-    if (experiment.name, experiment.version) != (record["experiment"], record["sampling_version"]):
-        raise ValueError(
-            f"The store holds {record['experiment']}, version {record['sampling_version']}, "
-            f"not {experiment.name}, version {experiment.version}."
-        )
+    if (version := record["sampling_version"]) != experiment.version:
+        raise ValueError(f"The store holds version {version}, not {experiment.version}.")
     if not experiment.built_in and fingerprint(experiment) not in record["code"]:
         warnings.warn("The experiment's code has changed since this store was made.", stacklevel=3)
     return experiment

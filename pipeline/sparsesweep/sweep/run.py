@@ -11,15 +11,21 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
-from sparsesweep.sweep.cluster.compatibility import environment
+import sparsesweep as ss
+from sparsesweep import sweep
+from sparsesweep.sweep import cluster
 from sparsesweep.sweep.display import Display, count_of, duration
 from sparsesweep.sweep.preparation import Preparation, local_memory, prepare
-from sparsesweep.sweep.record import merged_layout, save_inputs
+from sparsesweep.sweep.record import merged_layout
 from sparsesweep.sweep.sizing import MAX_BLOCK_CELLS, Sample, choose_chunks, time_cells
-from sparsesweep.sweep.startup import first_use_of
+from sparsesweep.sweep.status import describe_errors
+from sparsesweep.sweep.worker.calls import Job
+from sparsesweep.sweep.worker.compatibility import environment
+from sparsesweep.sweep.worker.inputs import save_inputs
 from sparsesweep.sweep.worker.sandbox import borrowed, close_sandboxes, start_sandboxes
 from sparsesweep.sweep.workflow.settings import Source
-from sweepstore.backend import Backend, StoreError, open_backend
+from sweepstore.backend import Backend, open_backend
+from sweepstore.errors import StoreError
 from sweepstore.layout import Layout, Schema
 from sweepstore.output import Status
 from sweepstore.plans import update_layout
@@ -77,15 +83,15 @@ def run(
     accept_changed_code  Go on although your experiment's code has changed since the last run.
 
     Cells that are errors cause a warning, and the next run tries them again.
+
+    >>> dict(ss.run("demo", "demo.zarr", overrides={"trials": 1, "k": [2, 4]}).sizes)["trial"]
+    1
     """
     options = RunOptions(client, workers, scheduler, detach, accept_changed_code, progress)
-    found = fill_store(workflow, store, overrides, options)
-
-    from sparsesweep.sweep.status import describe_errors, open_results
-
+    found = fill_store(workflow, store, overrides, options).found
     if found.counts[Status.ERROR] and not detach:
         warnings.warn(describe_errors(store, found.counts[Status.ERROR]), stacklevel=2)
-    return open_results(store)
+    return ss.open_results(store)
 
 
 def fill_store(
@@ -93,8 +99,8 @@ def fill_store(
     store: str | os.PathLike[str],
     overrides: Mapping[str, Any] | None,
     options: RunOptions,
-) -> Survey:
-    """Do the work of `run`, and return a survey of the workflow's cells."""
+) -> Preparation:
+    """Do the work of `run`. The result's `found` is a survey of the workflow's cells."""
     display, backend = Display(options.progress), open_backend(store)
     prepared = prepare(workflow, overrides, backend, options.accept_changed_code)
     total = math.prod(prepared.workflow.shape)
@@ -108,8 +114,8 @@ def fill_store(
     if prepared.layout and not prepared.cells_to_do:
         # Metadata and inputs are mended, but a run that computes nothing is not recorded.
         update_layout(backend, lambda old: cast(Layout, old))
-        save_inputs(backend, prepared.workflow)
-        return prepared.found
+        save_inputs(backend, prepared.workflow.arrays)
+        return prepared
 
     started = time.monotonic()
     with ExitStack() as cleanup:
@@ -118,21 +124,16 @@ def fill_store(
         layout = _write_plan(backend, prepared, _schema(prepared, options, display), options)
         if display.shown:
             display.say(f"Dashboard: {client.dashboard_link}")
-        found = _compute(client, backend, prepared, layout, memory, options, display)
+        prepared.found = _compute(client, backend, prepared, layout, memory, options, display)
     if not options.detach:
         display.say(f"Finished in {duration(time.monotonic() - started)}.")
-    return found
+    return prepared
 
 
 def _cluster(
     prepared: Preparation, options: RunOptions, cleanup: ExitStack
 ) -> tuple[Client, float | None]:
     """The client, and the memory limit of a cell unless that is for each worker to say."""
-    with first_use_of("distributed"):
-        from sparsesweep.sweep.cluster import (
-            connection as cluster,  # Dask is slow to import, and a finished store does not need it
-        )
-
     memory = prepared.workflow.settings.memory
     if options.embedded:
         workers = prepared.local_workers(options.workers)
@@ -175,7 +176,7 @@ def _write_plan(
 ) -> Layout:
     workflow, accept = prepared.workflow, options.accept_changed_code
     layout = update_layout(backend, lambda old: merged_layout(old, workflow, schema, accept))
-    save_inputs(backend, workflow)
+    save_inputs(backend, workflow.arrays)
     return layout
 
 
@@ -188,26 +189,21 @@ def _compute(
     options: RunOptions,
     display: Display,
 ) -> Survey:
-    from sparsesweep.sweep.cluster.connection import check_store, one_message_if_lost
-    from sparsesweep.sweep.cluster.driver import Cancelled, Driver, Sweep
-    from sparsesweep.sweep.detached import detach
-    from sparsesweep.sweep.worker.task import Job
-
     notes = RunNotes.start(backend)
     job = Job(backend.url, notes.name, prepared.program, environment(), memory)
     selection, applicable = prepared.selection(layout), prepared.applicable(layout)
-    sweep = Sweep(job, layout, selection, applicable, prepared.found)
+    work = cluster.Sweep(job, layout, selection, applicable, prepared.found)
     try:
-        with one_message_if_lost(client):
-            check_store(client, job)
+        with cluster.one_message_if_lost(client):
+            cluster.check_store(client, job)
             if options.detach:
-                detach(client, sweep)
+                sweep.detach(client, work)
                 return prepared.found
             total = math.prod(prepared.workflow.shape)
             with display.progress(total, prepared.cells_to_do) as meter:
-                found = Driver(client, sweep, meter).drive()
+                found = cluster.Driver(client, work, meter).drive()
     except BaseException as error:
-        stopped = isinstance(error, KeyboardInterrupt | Cancelled)
+        stopped = isinstance(error, KeyboardInterrupt | cluster.Cancelled)
         with suppress(StoreError):
             RunNotes(open_backend(backend.url, 1), notes.name).end(
                 "cancelled" if stopped else f"failed: {error}"

@@ -1,18 +1,13 @@
-"""Reading a store: its results, its errors and how far it has got."""
+"""How far a store has got, its errors, and stopping its runs."""
 
-from __future__ import annotations
-
-import json
 import math
 import os
 import time
 from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from sparsesweep.sweep.display import count_of, duration
-from sparsesweep.sweep.startup import first_use_of
 from sweepstore.backend import open_backend
 from sweepstore.layout import Layout, Value
 from sweepstore.output import Status
@@ -20,28 +15,7 @@ from sweepstore.plans import read_layout
 from sweepstore.runs import SILENT_SECONDS, all_runs, open_runs
 from sweepstore.survey import errors, survey
 
-if TYPE_CHECKING:
-    import xarray as xr
-
 Store = str | os.PathLike[str]
-
-LISTED_ERRORS = 1000
-
-
-@first_use_of("sweepstore.dataset")
-def open_results(store: Store) -> xr.Dataset:
-    """Open a store, finished or not, as a dataset over the swept parameters and `trial`.
-
-    `status` is 0 (pending), 1 (done), 2 (error) or 3 (not applicable), and outputs are NaN unless
-    it is 1. A cell that fails its checksum is pending. Fixed parameters are scalar coordinates.
-    The attribute `errors` lists the first 1000 errors as JSON. Above 100 MiB, reading is lazy.
-    """
-    from sweepstore.dataset import open_dataset
-
-    backend = open_backend(store)
-    dataset = open_dataset(backend, read_layout(backend))
-    listed = [{"cell": cell, "message": text} for cell, text in list_errors(store, LISTED_ERRORS)]
-    return dataset.assign_attrs(errors=json.dumps(listed))
 
 
 def list_errors(store: Store, limit: int | None = None) -> list[tuple[dict[str, Value], str]]:

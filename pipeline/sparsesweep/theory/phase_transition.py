@@ -1,5 +1,7 @@
 """The phase transition of basis pursuit for Gaussian matrices and signed signals."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import elementwise
@@ -17,6 +19,9 @@ def donoho_tanner(delta: ArrayLike) -> Floats:
 
     with φ and Q the normal density and tail. Stationarity in t gives the curve as
     ρ = 1 − tQ/φ and δ = 2φ/(t + 2φρ), which is solved here for t.
+
+    >>> float(ss.donoho_tanner(0.5).round(4))
+    0.3857
     """
     delta = real_array(delta, "delta")
     if ((delta < 0) | (delta > 1)).any():

@@ -1,50 +1,62 @@
-"""Figures of a sweep.
+"""Choosing a sweep's figures, and writing them to files."""
 
-The figures of experiment "some-name" come from `figures(results)` in the module some_name.py of
-this package, or from default.py if there is none.
-"""
+from __future__ import annotations
 
-import importlib
+import inspect
 import os
-import pkgutil
+import re
+from collections.abc import Mapping
 from pathlib import Path
 
 import matplotlib as mpl
+import xarray as xr
 
+from sparsesweep.analysis.plots.default import Figures, default_figures, probability_figures
 from sparsesweep.analysis.plots.style import STYLE
-from sparsesweep.analysis.statistics.outcomes import Results, applicable, as_dataset, built_in_name
+from sparsesweep.analysis.results import Results, as_dataset, with_symbols
+from sparsesweep.analysis.statistics.outcomes import applicable
+from sparsesweep.experiment.catalogue import recorded_experiment
+from sparsesweep.experiment.definition import Experiment
 
-_DRAWN_FROM_PROBABILITIES = {"support_stability", "phase_transition"}
 
-
-def save_figures(results: Results, folder: str | os.PathLike[str]) -> list[Path]:
+def save_figures(
+    results: Results, folder: str | os.PathLike[str], *, experiment: Experiment | str | None = None
+) -> list[Path]:
     """Write the experiment's figures into `folder`, each as PNG and PDF, and return their paths.
 
-    `results` is a store, its dataset, or a result of `success_probability`.
+    `results` is a store, its dataset, or a result of `success_probability`. A store holds no code,
+    so give your own `experiment` to have its `figures` and `success` used.
+
+    >>> [path.name for path in ss.analysis.save_figures(results, "figures")]
+    ['figure3.png', 'figure3.pdf', 'figure4.png', 'figure4.pdf']
     """
     results, folder = applicable(as_dataset(results)), Path(folder)
     if "status" not in results and "probability" not in results:
         raise ValueError("save_figures draws the results of a sweep, or their success_probability")
-    name = (built_in_name(results) or "").replace("-", "_")
-    known = {
-        module.name
-        for module in pkgutil.iter_modules(
-            importlib.import_module("sparsesweep.experiments").__path__
-        )
-    }
-    if "status" not in results:  # an experiment's figures are labelled for its own criterion
-        known = _DRAWN_FROM_PROBABILITIES if results.attrs.get("own_criterion", 1) else set()
-    module = importlib.import_module(
-        f"sparsesweep.experiments.{name}.figures"
-        if name in known
-        else "sparsesweep.analysis.plots.default"
-    )
+    experiment = recorded_experiment(results.attrs, experiment)
     folder.mkdir(parents=True, exist_ok=True)
     paths = []
     with mpl.rc_context(STYLE):
-        for stem, figure in module.figures(results):
+        for name, figure in _figures(with_symbols(results, experiment), experiment):
+            stem = re.sub(r"[^\w-]", "_", name)  # a name must not act as a path
             for suffix in ("png", "pdf"):
                 paths.append(folder / f"{stem}.{suffix}")
                 figure.savefig(paths[-1])
                 figure.set_layout_engine("none")  # the layout is slow, and is now known
     return paths
+
+
+def _figures(data: xr.Dataset, experiment: Experiment | None) -> Figures:
+    hook = experiment and experiment.figures
+    if "status" in data:
+        drawn = hook(data) if hook else default_figures(data, experiment)
+    # A hook's figures are labelled for the experiment's own criterion.
+    elif (
+        hook
+        and data.attrs.get("own_criterion", 1)
+        and "probabilities" in inspect.signature(hook).parameters
+    ):
+        drawn = hook(None, probabilities=data)
+    else:
+        drawn = probability_figures(data, "probability")
+    yield from drawn.items() if isinstance(drawn, Mapping) else drawn

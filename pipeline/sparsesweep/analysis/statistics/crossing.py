@@ -1,19 +1,19 @@
 """Where a probability of success passes a level."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from sparsesweep.analysis.results import Results, as_dataset, evaluated
 from sparsesweep.analysis.statistics.outcomes import (
     ERROR,
     FAILURE,
     SUCCESS,
     Criterion,
-    Results,
-    as_dataset,
     described,
-    evaluated,
     outcomes,
     require_dimension,
     tail_probability,
@@ -40,6 +40,9 @@ def crossing(
 
     `lower` and `upper` come from resampling whole trials, as a trial's cells share their draws.
     They allow for errors going either way, and are infinite where they leave the grid.
+
+    >>> float(ss.crossing(results, "k", success="identifiable").crossing.sel(alpha=2))
+    7.0
     """
     results, tail = as_dataset(results), tail_probability(confidence)
     if not 0 < level < 1:

@@ -1,20 +1,20 @@
 """Differences between two settings, trial by trial."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from scipy.special import ndtri, stdtrit
 
+from sparsesweep.analysis.results import Results, as_dataset, evaluated
 from sparsesweep.analysis.statistics.outcomes import (
     ABSENT,
     ERROR,
     SUCCESS,
     Criterion,
-    Results,
-    as_dataset,
     described,
-    evaluated,
     finished_output,
     outcomes,
     require_dimension,
@@ -43,6 +43,9 @@ def paired_difference(
 
     `lower` and `upper` are Bonett and Price's interval for paired proportions, widened for errors
     going either way, or Student's interval for an output.
+
+    >>> ss.paired_difference(results, "k", 1, 12, "identifiable").difference.values
+    array([1., 1.])
     """
     results, tail = as_dataset(results), tail_probability(confidence)
     if output is None:

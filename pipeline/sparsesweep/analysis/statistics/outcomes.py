@@ -1,49 +1,30 @@
 """From a sweep's results to the outcome of each trial. Large stores stay lazy throughout."""
 
+from __future__ import annotations
+
 import inspect
-import json
-import os
 from collections.abc import Callable, Hashable, Mapping
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from sparsesweep.analysis.results import evaluated, with_symbols
 from sparsesweep.analysis.statistics.categories import categorical_outputs, comparable_with_words
 from sparsesweep.core.errors import unknown
 from sparsesweep.core.infinity import with_infinity
-from sparsesweep.experiment.catalogue import find_experiment
-from sparsesweep.experiment.definition import Experiment, arguments
+from sparsesweep.experiment.catalogue import recorded_experiment
+from sparsesweep.experiment.definition import Experiment, Function, arguments
 from sweepstore.output import Status
 
-Results = xr.Dataset | str | os.PathLike[str]
-Criterion = str | xr.DataArray | Callable[..., xr.DataArray]
-Data = TypeVar("Data", xr.Dataset, xr.DataArray)
+Criterion = Experiment | str | xr.DataArray | Callable[..., xr.DataArray]
+
 
 FAILURE, SUCCESS, ERROR, ABSENT = map(np.int8, range(4))
 _TABLE_VARIABLES = {
     *("probability", "successes", "trials", "errors"),
     *("lower", "upper", "crossing", "difference", "pairs"),
 }
-
-
-def as_dataset(results: Results) -> xr.Dataset:
-    """Accept a dataset, a store, or an exported netCDF file."""
-    if isinstance(results, xr.Dataset):
-        return results
-    if not isinstance(results, str | os.PathLike):
-        raise TypeError(f"expected a dataset or a store, not {type(results).__name__}")
-    if os.fspath(results).lower().endswith(".nc") and Path(results).is_file():
-        return xr.open_dataset(results, engine="h5netcdf", chunks="auto")
-    from sparsesweep.sweep.status import open_results
-
-    return open_results(results)
-
-
-def evaluated(data: Data) -> Data:
-    """Compute here, chunk by chunk, and not on whichever Dask cluster is connected."""
-    return data.compute(scheduler="threads")
 
 
 def tail_probability(confidence: float) -> float:
@@ -59,7 +40,7 @@ def described(table: xr.Dataset, results: xr.Dataset, confidence: float) -> xr.D
         variable.attrs = {}
     kept = {key: value for key, value in results.attrs.items() if key != "errors"}
     table.attrs = kept | {"confidence": confidence}
-    return table
+    return with_symbols(table)
 
 
 def without_clashes(values: xr.DataArray) -> xr.DataArray:
@@ -89,41 +70,14 @@ def require_dimension(data: xr.DataArray, name: str) -> None:
         raise unknown("swept parameter", name, swept)
 
 
-def built_in_name(results: xr.Dataset) -> str | None:
-    """The name of the experiment, unless it is a user's own."""
-    return results.attrs.get("experiment") if results.attrs.get("built_in") else None
-
-
-def with_columns(data: xr.Dataset) -> xr.Dataset:
-    """Add the coordinate n where the workflow left it to its matrix files."""
-    if "n" in data.coords or "matrix" not in data.coords or "input_shapes" not in data.attrs:
-        return data
-    shapes = json.loads(data.attrs["input_shapes"])
-    columns = [shapes[label][1] for label in data.matrix.values.ravel()]
-    return data.assign_coords(n=(data.matrix.dims, np.reshape(columns, data.matrix.shape)))
-
-
-def _own_criterion(results: xr.Dataset) -> Criterion | None:
-    """A store holds no code, so for a user's experiment this is its output named success."""
-    experiment = find_experiment(built_in_name(results) or "")
-    if experiment is not None and experiment.success is not None:
+def own_criterion(
+    results: xr.Dataset, experiment: Experiment | None = None
+) -> Function | str | None:
+    """The experiment's `success`, or else the yes/no output of that name."""
+    experiment = experiment or recorded_experiment(results.attrs)
+    if experiment and experiment.success:
         return experiment.success
     return "success" if "success" in results and is_yes_no(results["success"]) else None
-
-
-def has_criterion(results: xr.Dataset) -> bool:
-    return _own_criterion(results) is not None
-
-
-def success_meaning(results: xr.Dataset) -> str:
-    """The experiment's own criterion in words, with the defaults of its keywords."""
-    criterion = _own_criterion(results)
-    if not callable(criterion):
-        return "The output named success is true." if criterion else ""
-    keywords = list(inspect.signature(criterion).parameters.values())[1:]
-    defaults = ", ".join(f"{p.name} = {p.default}" for p in keywords if p.default is not None)
-    words = " ".join((inspect.getdoc(criterion) or "").split("\n\n")[0].replace("`", "").split())
-    return f"{words} Here {defaults}." if defaults else words
 
 
 def output_names(results: xr.Dataset) -> list[str]:
@@ -160,6 +114,15 @@ def output_means(results: xr.Dataset) -> xr.Dataset:
     return totals / counts.where(counts > 0)
 
 
+def quartiles(values: xr.DataArray) -> xr.Dataset:
+    """The `lower`, `middle` and `upper` quartile over the trials that have a value, if any has."""
+    values = evaluated(values)
+    known = values.notnull().any("trial")
+    levels = {"lower": 0.25, "middle": 0.5, "upper": 0.75}
+    found = values.where(known, 0).quantile(list(levels.values()), "trial").where(known)
+    return found.assign_coords(quantile=list(levels)).to_dataset("quantile")
+
+
 def is_yes_no(values: xr.DataArray) -> bool:
     """Whether every value is true, false or NaN."""
     if values.dtype == bool:
@@ -186,24 +149,22 @@ def outcomes(
 def _judge(
     results: xr.Dataset, success: Criterion | None, criteria: Mapping[str, Any]
 ) -> xr.DataArray:
-    if isinstance(success, Experiment):
-        success = success.success
-    if success is None:
-        success = _own_criterion(results)
-    elif callable(success):
-        results = comparable_with_words(results)
+    if isinstance(success, Experiment | None):
+        success = own_criterion(results, success)
     elif isinstance(success, xr.DataArray) and success.name in categorical_outputs(results):
         _refuse_word_comparison(success)
     if success is None:
+        own = "your experiment (a store holds no code), " * results.attrs.get("defines_success", 0)
         raise ValueError(
-            "say what success means: the name of a yes/no output, or a condition such as "
+            f"say what success means: {own}the name of a yes/no output, or a condition such as "
             f"`lambda r: r.error < 0.1`; the outputs are {', '.join(output_names(results))}"
         )
     _check_names(success, criteria)
     if isinstance(success, str):
         success = finished_output(results, success)
     elif callable(success):
-        success = success(results, **{k: _as_axis(results, k, v) for k, v in criteria.items()})
+        keywords = {name: _as_axis(results, name, value) for name, value in criteria.items()}
+        success = success(comparable_with_words(results), **keywords)
     if not isinstance(success, xr.DataArray) or not is_yes_no(success):
         raise ValueError(
             "the criterion must be yes or no for each trial: the name of a yes/no output, or a "

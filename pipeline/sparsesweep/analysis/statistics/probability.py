@@ -1,22 +1,23 @@
 """Probabilities of success, with exact binomial intervals."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import xarray as xr
 from scipy.special import betaincinv
 
+from sparsesweep.analysis.results import Results, as_dataset, evaluated, with_symbols
 from sparsesweep.analysis.statistics.outcomes import (
     ERROR,
     FAILURE,
     SUCCESS,
     Criterion,
-    Results,
-    as_dataset,
     described,
-    evaluated,
     outcomes,
     tail_probability,
 )
+from sparsesweep.experiment.definition import Experiment
 
 
 def success_probability(
@@ -35,6 +36,9 @@ def success_probability(
     `upper` are the Clopper-Pearson interval, widened to hold whether the trials that ended in an
     error would all have failed or all have succeeded. A trial for which the criterion is NaN
     is undecided, and counts as an error. A large store is read one chunk at a time.
+
+    >>> ss.success_probability(results, "identifiable").probability.sel(alpha=2).values
+    array([1., 1., 0.])
     """
     results, tail = as_dataset(results), tail_probability(confidence)
     outcome = outcomes(results, success, criteria)
@@ -54,4 +58,6 @@ def success_probability(
         "upper": upper.where(failures > 0, 1).where(attempted),
     }
     table = described(xr.Dataset(estimates).merge(table), results, confidence)
-    return table.assign_attrs(own_criterion=int(success is None))
+    if isinstance(success, Experiment):
+        table = with_symbols(table, success)
+    return table.assign_attrs(own_criterion=int(isinstance(success, Experiment | None)))

@@ -1,23 +1,25 @@
 """A short table of any experiment's results."""
 
+from __future__ import annotations
+
+import inspect
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from sparsesweep.analysis.results import Results, as_dataset
 from sparsesweep.analysis.statistics.outcomes import (
-    Results,
     applicable,
-    as_dataset,
-    has_criterion,
     output_means,
     output_names,
+    own_criterion,
     status_counts,
-    success_meaning,
 )
 from sparsesweep.analysis.statistics.probability import success_probability
+from sparsesweep.experiment.definition import Experiment
 from sweepstore.output import Status
 
 
@@ -34,12 +36,20 @@ def thinned(sizes: Mapping[Hashable, int], most: int) -> dict[Hashable, Any]:
 
 
 def summary_table(
-    results: Results, max_rows: int = 27, max_outputs: int | None = 4
+    results: Results,
+    max_rows: int = 27,
+    max_outputs: int | None = 4,
+    *,
+    experiment: Experiment | None = None,
 ) -> pd.DataFrame:
     """One row for each setting: finished trials, errors, P(success) and the outputs' means.
 
     A larger grid is thinned evenly to `max_rows`. `attrs["settings"]` says how many it has in all,
-    and `attrs["success"]` what success means.
+    and `attrs["success"]` what success means. A store holds no code, so give your own `experiment`
+    to have its `success` used.
+
+    >>> ss.analysis.summary_table(results, max_outputs=1).columns.tolist()
+    ['k', 'alpha', 'trials', 'P(success)', 'mean identifiable']
     """
     results = applicable(as_dataset(results))
     sizes = {dim: size for dim, size in results.status.sizes.items() if dim != "trial"}
@@ -51,8 +61,8 @@ def summary_table(
         [("trials", finished), ("errors", errors)] if errors.any() else [("trials", finished)]
     )
     names = output_names(shown)
-    if has_criterion(shown):
-        judged = success_probability(shown)
+    if criterion := own_criterion(shown, experiment):
+        judged = success_probability(shown, criterion)
         if (undecided := judged.errors - errors.values).any():
             columns.append(("undecided", undecided))
         columns.append(("P(success)", judged.probability))
@@ -62,5 +72,15 @@ def summary_table(
     table = pd.concat([pd.Series(v.values.ravel(), name=name) for name, v in columns], axis=1)
     applies = counts[Status.NOT_APPLICABLE].values.ravel() < shown.sizes["trial"]
     table = table[applies].reset_index(drop=True)
-    table.attrs = {"settings": math.prod(sizes.values()), "success": success_meaning(shown)}
+    table.attrs = {"settings": math.prod(sizes.values()), "success": _in_words(criterion)}
     return table
+
+
+def _in_words(criterion: Callable[..., Any] | str | None) -> str:
+    """The first paragraph of a criterion's docstring, with the defaults of its keywords."""
+    if not callable(criterion):
+        return "The output named success is true." if criterion else ""
+    keywords = list(inspect.signature(criterion).parameters.values())[1:]
+    defaults = ", ".join(f"{p.name} = {p.default}" for p in keywords if p.default is not None)
+    words = " ".join((inspect.getdoc(criterion) or "").split("\n\n")[0].replace("`", "").split())
+    return f"{words} Here {defaults}.".strip() if defaults else words

@@ -7,13 +7,13 @@ import numpy as np
 import xarray as xr
 from pydantic import Field
 
+import sparsesweep as ss
 from sparsesweep import dictionary as dl
 from sparsesweep.core.arrays import Floats
-from sparsesweep.experiment.definition import experiment
-from sparsesweep.experiment.seeds import Draws
 from sparsesweep.experiments import dictionary_instances as shared
 from sparsesweep.experiments.dictionary_instances import Positive
-from sparsesweep.models.dictionaries import Family
+from sparsesweep.experiments.dictionary_landscape.figures import figures
+from sparsesweep.models import Family
 
 OUTPUTS = {
     "rise_upper_bound": "least F_X(D) − F_X(D°) found on the sphere: an upper bound on ΔF_X(r)",
@@ -58,8 +58,17 @@ def warm_up() -> None:
     dl.sparse_code(np.eye(2), np.eye(2), 0.1)
 
 
-def trial(
-    draws: Draws,
+@ss.experiment(
+    outputs=OUTPUTS,
+    check=check,
+    memory=memory,
+    success=success,
+    warm_up=warm_up,
+    figures=figures,
+    symbols=shared.SYMBOLS,
+)
+def dictionary_landscape(
+    draws: ss.Draws,
     *,
     dictionary: shared.Reference = "orthonormal",
     m: shared.Rows | None = None,
@@ -80,7 +89,9 @@ def trial(
     D0 = shared.draw_reference(draws, dictionary, m, p)
     model = shared.signal_model(k, law, low, high, share_high, noise, noise_level)
     X, A0 = model.draw(D0, samples, draws.rng("signals", D0.shape[1], k))
+    ss.for_replay(D0=D0, X=X, coefficients=A0)
     lowest = dl.search_sphere(D0, X, lam, r, steps, draws.rng("direction", *D0.shape))
+    ss.for_replay(lowest=lowest.dictionary)
     D, theory, expected = lowest.dictionary, dl.guarantees(D0, model, lam), None
     with contextlib.suppress(np.linalg.LinAlgError):  # φ does not exist on dependent atoms
         expected = dl.expected_rise(D, D0, model, lam, seed=draws.rng("supports"))
@@ -93,20 +104,4 @@ def trial(
         "expectation_exact": expected and expected.exact,
         "signs_guaranteed": r < (theory.sign_radius or 0),
         "minimum_guaranteed": theory.gap(r) is not None,
-        "lowest": D,
-        "D0": D0,
-        "X": X,
-        "coefficients": A0,
     }
-
-
-dictionary_landscape = experiment(
-    trial,
-    name="dictionary-landscape",
-    outputs=OUTPUTS,
-    check=check,
-    memory=memory,
-    success=success,
-    warm_up=warm_up,
-    replay=shared.arrays_of(trial),
-)

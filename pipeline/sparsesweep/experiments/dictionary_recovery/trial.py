@@ -6,16 +6,14 @@ import numpy as np
 import xarray as xr
 from pydantic import Field
 
+import sparsesweep as ss
 from sparsesweep import dictionary as dl
 from sparsesweep.core.arrays import Floats
-from sparsesweep.dictionary.learning.options import MAX_ITERATIONS, Method, Stop
-from sparsesweep.experiment.definition import experiment
-from sparsesweep.experiment.seeds import Draws
+from sparsesweep.dictionary import MAX_ITERATIONS, Method, Stop
 from sparsesweep.experiments import dictionary_instances as shared
 from sparsesweep.experiments.dictionary_instances import Count, Level, Positive
-from sparsesweep.models.dictionaries import Family
-from sparsesweep.models.dictionary_signals import Outliers
-from sweepstore.output import Output
+from sparsesweep.experiments.dictionary_recovery.figures import figures
+from sparsesweep.models import Family, Outliers
 
 Start = Literal["reference", "perturbed", "random", "search"]
 
@@ -30,7 +28,7 @@ OUTPUTS = {
     "gradient_norm": "‖grad F_X(D)‖_F",
     "iterations": "steps, or passes of the online method",
     "guaranteed_radius": "Theorem 1's bound on the error with unlimited inliers, if it applies",
-    "stop_reason": Output("why learning stopped", categories=get_args(Stop)),
+    "stop_reason": ss.Output("why learning stopped", categories=get_args(Stop)),
 }
 
 
@@ -38,7 +36,7 @@ def outputs(
     dictionary: Family | Floats, m: int | None, p: int | None, keep_dictionary: bool
 ) -> dict[str, Any]:
     m, p = shared.dictionary_shape(dictionary, m, p)
-    learned = Output("the learned dictionary, aligned with D°", shape={"row": m, "atom": p})
+    learned = ss.Output("the learned dictionary, aligned with D°", shape={"row": m, "atom": p})
     return OUTPUTS | ({"learned": learned} if keep_dictionary else {})
 
 
@@ -90,8 +88,17 @@ def warm_up() -> None:
     dl.sparse_code(np.eye(2), np.eye(2), 0.1)
 
 
-def trial(
-    draws: Draws,
+@ss.experiment(
+    outputs=outputs,
+    check=check,
+    memory=memory,
+    success=success,
+    warm_up=warm_up,
+    figures=figures,
+    symbols=shared.SYMBOLS,
+)
+def dictionary_recovery(
+    draws: ss.Draws,
     *,
     dictionary: shared.Reference = "dirac-hadamard",
     m: shared.Rows | None = None,
@@ -131,6 +138,7 @@ def trial(
         )
         X = np.hstack([inliers, extra])
     init = _initial(start, D0, start_radius, draws.rng("start", m, p))
+    ss.for_replay(D0=D0, X=X, coefficients=A0, init=init)
     fit = dl.learn_dictionary(
         X,
         p,
@@ -143,6 +151,7 @@ def trial(
         batch_size=batch_size if learning_method == "online" else None,
     )
     D = dl.align(fit.dictionary, D0)
+    ss.for_replay(learned=D)
     codes = dl.sparse_code(D, inliers, lam, sparse=True)
     radii = dl.guarantees(D0, model, lam).radius_interval if X is inliers else None
     return {
@@ -158,10 +167,6 @@ def trial(
         "guaranteed_radius": radii[0] if radii else None,
         "stop_reason": fit.stop_reason,
         "learned": D,
-        "D0": D0,
-        "X": X,
-        "coefficients": A0,
-        "init": init,
     }
 
 
@@ -170,15 +175,3 @@ def _initial(start: Start, D0: Floats, radius: float, rng: np.random.Generator) 
     if start == "perturbed":
         return dl.sphere_point(D0, direction, radius)
     return {"reference": D0, "random": dl.normalise(direction), "search": None}[start]
-
-
-dictionary_recovery = experiment(
-    trial,
-    name="dictionary-recovery",
-    outputs=outputs,
-    check=check,
-    memory=memory,
-    success=success,
-    warm_up=warm_up,
-    replay=shared.arrays_of(trial),
-)

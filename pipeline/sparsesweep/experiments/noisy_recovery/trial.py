@@ -1,5 +1,7 @@
 """Recovery from y = Φx⁰ + w, beside what Theorem 1 of Degraux et al. predicts."""
 
+from __future__ import annotations
+
 import functools
 import math
 from collections.abc import Iterator
@@ -9,20 +11,10 @@ import numpy as np
 import xarray as xr
 from pydantic import Field
 
+import sparsesweep as ss
 from sparsesweep.core.arrays import Floats
-from sparsesweep.core.errors import InfeasibleError, UnprovedError
-from sparsesweep.experiment.definition import experiment
-from sparsesweep.experiment.seeds import Draws
 from sparsesweep.experiments import recovery_instances as instances
-from sparsesweep.models.measurement_noise import Noise, draw_noise
-from sparsesweep.models.sparse_signals import sparse_signal
-from sparsesweep.recovery.arguments import Solver
-from sparsesweep.recovery.certificates import Certificate, certificate
-from sparsesweep.recovery.closed_form import ClosedForm
-from sparsesweep.recovery.norms import norm
-from sparsesweep.recovery.precompile import warm_up
-from sparsesweep.recovery.recover import recover
-from sweepstore.output import Output
+from sparsesweep.experiments.noisy_recovery.figures import figures
 
 _SIZE = Field(ge=0, allow_inf_nan=False)
 Level = Annotated[float, _SIZE, Field(description="the size of an entry of w")]
@@ -35,10 +27,10 @@ Keep = Annotated[bool, Field(description="also store the vectors x, x⁰ and η"
 def outputs(matrix: str | Floats, m: int | None, n: int | None, keep: bool) -> dict[str, Any]:
     entries = {"entry": instances.matrix_shape(matrix, m, n)[1]}
     vectors = {
-        "x": Output("the solution", shape=entries),
-        "x0": Output("the signal", shape=entries),
-        "eta": Output("Φᵀp, for the minimum-norm certificate p", shape=entries),
-        "extended": Output("whether the entry is in the extended support J", shape=entries),
+        "x": ss.Output("the solution", shape=entries),
+        "x0": ss.Output("the signal", shape=entries),
+        "eta": ss.Output("Φᵀp, for the minimum-norm certificate p", shape=entries),
+        "extended": ss.Output("whether the entry is in the extended support J", shape=entries),
     }
     return {
         "error": "‖x − x⁰‖₂",
@@ -57,7 +49,7 @@ def outputs(matrix: str | Floats, m: int | None, n: int | None, keep: bool) -> d
         "tau_low": "lower end of the predicted interval",
         "tau_high": "upper end of the predicted interval",
         "gap": "the proved relative duality gap of x",
-        "answered_by": Output("the solver that gave x", categories=get_args(Solver)),
+        "answered_by": ss.Output("the solver that gave x", categories=get_args(ss.recovery.Solver)),
     } | (vectors if keep else {})
 
 
@@ -68,60 +60,33 @@ def success(results: xr.Dataset, max_error: Any = None) -> xr.DataArray:
     return (results["predicted_support"] == 1) & (results["signs_recovered"] == 1)
 
 
-def replay(
-    draws: Draws,
-    matrix: str | Floats,
-    m: int | None,
-    n: int | None,
-    correlation: float,
-    k: int,
-    noise: str,
-    noise_level: float,
-    impulses: float,
-    tau: float | None,
-    tau_ratio: float | None,
-    alpha: float | None,
-    inv_alpha: float | None,
-    solver: Solver,
-) -> dict[str, Any]:
-    Phi, order, signs = instances.draw_instance(draws, matrix, m, n, correlation)
-    x0 = sparse_signal(order, signs, k)
-    w = _noise(draws, noise, noise_level, Phi @ x0, impulses)
-    loss = instances.loss(alpha, inv_alpha)
-    bound = (tau or 0.0) if tau_ratio is None else tau_ratio * norm(w, loss)
-    arrays = {"Phi": Phi, "x0": x0, "w": w, "y": Phi @ x0 + w}
-    try:
-        return arrays | {"x": recover(Phi, arrays["y"], bound, loss, solver=solver).x}
-    except InfeasibleError:
-        return arrays
-
-
-@experiment(
+@ss.experiment(
     batch=("k", "alpha", "inv_alpha", "noise_level", "tau", "tau_ratio"),
     one_of=[("alpha", "inv_alpha"), ("tau", "tau_ratio")],
     outputs=outputs,
     success=success,
     check=instances.check,
     memory=instances.memory,
-    warm_up=warm_up,
-    replay=replay,
+    warm_up=lambda: ss.recovery.warm_up(),
+    figures=figures,
+    symbols=instances.SYMBOLS,
 )
 def noisy_recovery(
-    draws: Draws,
+    draws: ss.Draws,
     *,
     matrix: instances.Matrix = "gaussian",
     n: instances.Columns | None = None,
     m: instances.Rows | None = None,
     correlation: instances.Correlation = 0.5,
     k: list[instances.Sparsity],
-    noise: Noise = "uniform",
+    noise: ss.models.Noise = "uniform",
     impulses: Impulses = 0.05,
     noise_level: list[Level],
     alpha: list[instances.Alpha] | None = None,
     inv_alpha: list[instances.InverseAlpha] | None = None,
     tau: list[Tau] | None = None,
     tau_ratio: list[TauRatio] | None = None,
-    solver: Solver = "fast",
+    solver: ss.recovery.Solver = "fast",
     keep: Keep = False,
 ) -> Iterator[tuple[int, dict[str, Any] | Exception]]:
     """Solve min ‖x‖₁ subject to ‖Φx − y‖_α ≤ τ for noisy y, and compare x with the prediction."""
@@ -129,32 +94,35 @@ def noisy_recovery(
 
     # Cells come sorted, so one certificate and closed form serve all noise levels and τ.
     @functools.lru_cache(1)
-    def noiseless(k: int, alpha: float) -> tuple[Floats, Certificate, ClosedForm | None]:
-        x0 = sparse_signal(order, signs, k)
-        found = certificate(Phi, x0, alpha, solver)
+    def noiseless(
+        k: int, alpha: float
+    ) -> tuple[Floats, ss.Certificate, ss.recovery.ClosedForm | None]:
+        x0 = ss.models.sparse_signal(order, signs, k)
+        ss.for_replay(Phi=Phi, x0=x0)
+        found = ss.certificate(Phi, x0, alpha, solver)
         has_form = found.regular and alpha in (1, 2, math.inf)
-        return x0, found, ClosedForm(Phi, x0, found) if has_form else None
+        return x0, found, ss.recovery.ClosedForm(Phi, x0, found) if has_form else None
 
     losses, sizes = instances.alphas(alpha, inv_alpha), tau or tau_ratio or []
     for i, (loss, size) in enumerate(zip(losses, sizes, strict=True)):
         try:
             x0, found, form = noiseless(k[i], loss)
             w = _noise(draws, noise, noise_level[i], Phi @ x0, impulses)
-            bound = size if tau else size * norm(w, loss)
+            bound = size if tau else size * ss.recovery.norm(w, loss)
             observed = _observed(Phi, x0, w, bound, found, solver)
-        except UnprovedError as error:
+        except ss.UnprovedError as error:
             yield i, error
         else:
-            drawn = {"x0": x0, "noise_norm": norm(w, loss), "tau_used": bound}
+            drawn = {"x0": x0, "noise_norm": ss.recovery.norm(w, loss), "tau_used": bound}
             yield i, drawn | _certified(Phi, found) | _predicted(form, w, bound) | observed
 
 
-def _noise(draws: Draws, kind: str, level: float, clean: Floats, impulses: float) -> Floats:
+def _noise(draws: ss.Draws, kind: str, level: float, clean: Floats, impulses: float) -> Floats:
     """One draw serves every level, loss and τ of a trial, so that they are compared in pairs."""
-    return draw_noise(draws.rng("w", kind, len(clean)), kind, level, clean, impulses)
+    return ss.models.draw_noise(draws.rng("w", kind, len(clean)), kind, level, clean, impulses)
 
 
-def _certified(Phi: Floats, found: Certificate) -> dict[str, Any]:
+def _certified(Phi: Floats, found: ss.Certificate) -> dict[str, Any]:
     verdicts = {"identifiable": found.identifiable, "regular": found.regular}
     if found.p is None or found.extended_support is None:
         return verdicts
@@ -165,25 +133,33 @@ def _certified(Phi: Floats, found: Certificate) -> dict[str, Any]:
     }
 
 
-def _predicted(form: ClosedForm | None, w: Floats, tau: float) -> dict[str, Any]:
+def _predicted(form: ss.recovery.ClosedForm | None, w: Floats, tau: float) -> dict[str, Any]:
     if form is None:
         return {"in_interval": False, "guaranteed": False}
     forecast, safe = form.at(w, tau), form.constants
     low, high = forecast.tau_interval
     return {
         "in_interval": forecast.holds,
-        "guaranteed": norm(w, form.alpha) < safe.c1 * tau and tau <= safe.max_tau,
+        "guaranteed": ss.recovery.norm(w, form.alpha) < safe.c1 * tau and tau <= safe.max_tau,
     } | ({"tau_low": low, "tau_high": high} if low <= high else {})
 
 
 def _observed(
-    Phi: Floats, x0: Floats, w: Floats, tau: float, found: Certificate, solver: Solver
+    Phi: Floats,
+    x0: Floats,
+    w: Floats,
+    tau: float,
+    found: ss.Certificate,
+    solver: ss.recovery.Solver,
 ) -> dict[str, Any]:
+    y = Phi @ x0 + w
+    ss.for_replay(Phi=Phi, x0=x0, w=w, y=y)
     try:
-        answer = recover(Phi, Phi @ x0 + w, tau, found.alpha, solver=solver)
-    except InfeasibleError:
+        answer = ss.recover(Phi, y, tau, found.alpha, solver=solver)
+    except ss.InfeasibleError:
         verdicts = ("feasible", "signs_recovered", "exact_support", "predicted_support")
         return dict.fromkeys(verdicts, False)
+    ss.for_replay(x=answer.x)
     x, support, J = answer.x, np.flatnonzero(answer.x), found.extended_support
     return {
         "x": x,

@@ -1,25 +1,21 @@
 """The phase transition of basis pursuit, beside the Donoho-Tanner curve."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from sparsesweep.analysis.plots.style import (
-    COLOURS,
-    each_figure,
-    panels,
-    plot_heat_map,
-    plot_probability,
-    require_probabilities,
-    with_dims,
-)
-from sparsesweep.analysis.statistics.outcomes import with_columns
-from sparsesweep.analysis.statistics.probability import success_probability
-from sparsesweep.theory.phase_transition import donoho_tanner
+import sparsesweep as ss
+from sparsesweep import analysis
+from sparsesweep.experiments import recovery_instances as instances
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 
 __all__ = ["plot_phase_transition"]
 _LABELS = {
@@ -30,14 +26,16 @@ _LABELS = {
 }
 
 
-def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
+def figures(
+    results: xr.Dataset, probabilities: xr.Dataset | None = None
+) -> Iterator[tuple[str, Figure]]:
     """The transition, from results or from their probabilities alone."""
-    table = results if "probability" in results else success_probability(results)
-    yield from each_figure("phase-transition", table, _axes_names(table), _figure)
+    table = probabilities or ss.success_probability(results)
+    return analysis.each_figure("phase-transition", table, _axes_names(table), _figure)
 
 
 def _figure(table: xr.Dataset) -> Figure:
-    figure, (ax,) = panels()
+    figure, (ax,) = analysis.panels()
     plot_phase_transition(table, ax=ax)
     return figure
 
@@ -55,7 +53,7 @@ def _theory(table: xr.Dataset, low: float, high: float) -> tuple[np.ndarray, np.
     delta = at if rows == "delta" else at / n
     inside = (delta >= 0) & (delta <= 1)
     at, delta = at[inside], delta[inside]
-    return at, donoho_tanner(delta) * (1 if sparsity == "rho" else delta * n)
+    return at, ss.donoho_tanner(delta) * (1 if sparsity == "rho" else delta * n)
 
 
 def plot_phase_transition(probabilities: xr.Dataset, *, ax: Axes | None = None) -> Axes:
@@ -63,19 +61,19 @@ def plot_phase_transition(probabilities: xr.Dataset, *, ax: Axes | None = None) 
 
     It is a map over δ and ρ (or m and k), or a curve with the predicted crossing if one is fixed.
     """
-    require_probabilities(probabilities)
+    analysis.require_probabilities(probabilities)
     rows, sparsity = _axes_names(probabilities)
-    table = with_dims(with_columns(probabilities), [rows, sparsity])
-    look: dict[str, Any] = {"color": COLOURS[1], "label": "Donoho–Tanner"}
+    table = analysis.with_dims(instances.with_columns(probabilities), [rows, sparsity])
+    look: dict[str, Any] = {"color": analysis.COLOURS[1], "label": "Donoho–Tanner"}
     if table[rows].size > 1 and table[sparsity].size > 1:
-        ax = plot_heat_map(table.probability, rows, sparsity, ax=ax)
+        ax = analysis.plot_heat_map(table.probability, rows, sparsity, ax=ax)
         ax.set(
             xlabel=_LABELS[rows], ylabel=_LABELS[sparsity], xlim=ax.get_xlim(), ylim=ax.get_ylim()
         )
         ax.plot(*_theory(table, *ax.get_xlim()), lw=2, **look)
     else:
         swept = rows if table[rows].size > 1 else sparsity
-        ax = plot_probability(table, swept, ax=ax)
+        ax = analysis.plot_probability(table, swept, ax=ax)
         ax.set_xlabel(_LABELS[swept])
         at, curve = _theory(table, float(table[rows].min()), float(table[rows].max()))
         if len(at) and swept == sparsity:

@@ -1,5 +1,7 @@
 """When is x⁰ the unique solution of basis pursuit? (Donoho and Tanner)"""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator
 from typing import Annotated, Any, get_args
@@ -7,23 +9,17 @@ from typing import Annotated, Any, get_args
 import xarray as xr
 from pydantic import Field
 
+import sparsesweep as ss
 from sparsesweep.core.arrays import Floats
-from sparsesweep.core.errors import UnprovedError
-from sparsesweep.experiment.definition import experiment
-from sparsesweep.experiment.seeds import Draws
 from sparsesweep.experiments import recovery_instances as instances
-from sparsesweep.models.sparse_signals import sparse_signal
-from sparsesweep.recovery.arguments import Solver
-from sparsesweep.recovery.identifiability import identifiability
-from sparsesweep.recovery.precompile import warm_up
-from sweepstore.output import Output
+from sparsesweep.experiments.phase_transition.figures import figures
 
 Delta = Annotated[float, Field(gt=0, allow_inf_nan=False, description="m/n, in place of m")]
 Rho = Annotated[float, Field(ge=0, allow_inf_nan=False, description="k/m, in place of k")]
 
-OUTPUTS: dict[str, Output | str] = {
+OUTPUTS: dict[str, ss.Output | str] = {
     "success": "x⁰ is the unique solution of basis pursuit",
-    "answered_by": Output("the solver that answered", categories=get_args(Solver)),
+    "answered_by": ss.Output("the solver that answered", categories=get_args(ss.recovery.Solver)),
 }
 
 
@@ -67,37 +63,19 @@ def success(results: xr.Dataset) -> xr.DataArray:
     return results["success"] == 1
 
 
-def replay(
-    draws: Draws,
-    matrix: str | Floats,
-    m: int | None,
-    n: int | None,
-    delta: float | None,
-    correlation: float,
-    k: int | None,
-    rho: float | None,
-    solver: Solver,
-) -> dict[str, Any]:
-    m, n = shape(matrix, m, n, delta)
-    Phi, order, signs = instances.draw_instance(draws, matrix, m, n, correlation)
-    x0 = sparse_signal(order, signs, sparsity(m, k, rho))
-    verdict = identifiability(Phi, x0, solver)
-    proof = {"p": verdict.p, "v": verdict.v}
-    return {"Phi": Phi, "x0": x0} | {name: a for name, a in proof.items() if a is not None}
-
-
-@experiment(
+@ss.experiment(
     batch=("k", "rho"),
     one_of=[("k", "rho")],
     outputs=OUTPUTS,
     success=success,
     check=check,
     memory=memory,
-    warm_up=warm_up,
-    replay=replay,
+    warm_up=lambda: ss.recovery.warm_up(),
+    figures=figures,
+    symbols=instances.SYMBOLS,
 )
 def phase_transition(
-    draws: Draws,
+    draws: ss.Draws,
     *,
     matrix: instances.Matrix = "gaussian",
     n: instances.Columns | None = None,
@@ -106,7 +84,7 @@ def phase_transition(
     correlation: instances.Correlation = 0.5,
     k: list[instances.Sparsity] | None = None,
     rho: list[Rho] | None = None,
-    solver: Solver = "fast",
+    solver: ss.recovery.Solver = "fast",
 ) -> Iterator[tuple[int, dict[str, Any] | Exception]]:
     """Decide whether a k-sparse x⁰ is the unique solution of basis pursuit."""
     m, n = shape(matrix, m, n, delta)
@@ -119,13 +97,16 @@ def phase_transition(
             return
         middle = len(cells) // 2
         below, cell, above = cells[:middle], cells[middle], cells[middle + 1 :]
+        x0 = ss.models.sparse_signal(order, signs, ks[cell])
+        ss.for_replay(Phi=Phi, x0=x0)
         try:
-            verdict = identifiability(Phi, sparse_signal(order, signs, ks[cell]), solver)
-        except UnprovedError as error:
+            verdict = ss.identifiability(Phi, x0, solver)
+        except ss.UnprovedError as error:
             yield cell, error
             yield from settle(below)
             yield from settle(above)
             return
+        ss.for_replay(p=verdict.p, v=verdict.v)
         implied, open_cells = (below, above) if verdict.unique else (above, below)
         for index in (cell, *implied):
             yield index, {"success": verdict.unique, "answered_by": verdict.solver}

@@ -1,54 +1,50 @@
 """Figures 3 and 4 of Degraux et al.: P(x⁰ is identifiable and its support excess is ≤ s_e)."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
-from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
-from matplotlib.figure import Figure
 
-from sparsesweep.analysis.plots.style import (
-    axes_or_new,
-    each_figure,
-    panels,
-    plot_heat_map,
-    plot_probability,
-    require_probabilities,
-    setting,
-    with_dims,
-)
-from sparsesweep.analysis.statistics.outcomes import Results, as_dataset, evaluated, with_columns
-from sparsesweep.analysis.statistics.probability import success_probability
-from sparsesweep.core.arrays import Indices
+import sparsesweep as ss
+from sparsesweep import analysis
+from sparsesweep.experiments import recovery_instances as instances
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from sparsesweep.analysis.results import Results
 
 __all__ = ["figure3", "figure4", "plot_excess_curves", "plot_loss_map", "stability_probabilities"]
 _K_LABEL = "sparsity $k$"
 
 
-def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
+def figures(
+    results: xr.Dataset, probabilities: xr.Dataset | None = None
+) -> Iterator[tuple[str, Figure]]:
     """Both figures, from results or from their probabilities alone."""
-    table = results if "probability" in results else stability_probabilities(results)
-    table = _by_inverse_alpha(table)
+    table = _by_inverse_alpha(probabilities or stability_probabilities(results))
     for stem, draw in (("figure3", figure3), ("figure4", figure4)):
-        yield from each_figure(stem, table, ["k", "inv_alpha", "max_excess"], draw)
+        yield from analysis.each_figure(stem, table, ["k", "inv_alpha", "max_excess"], draw)
 
 
 def stability_probabilities(results: Results) -> xr.Dataset:
     """The probabilities behind both figures: s_e in steps of √(n/10) (the paper has 10), and ∞."""
-    results = as_dataset(results)
-    largest = float(evaluated(results.support_excess.fillna(0).max()))
+    results = analysis.as_dataset(results)
+    largest = float(analysis.evaluated(results.support_excess.fillna(0).max()))
     step = math.ceil(max(1, math.sqrt(_columns(results).max() / 10), largest / 50))
     levels = set(range(0, int(largest) + step, step)).union(*map(_paper_levels, _columns(results)))
-    return success_probability(results, max_excess=[*sorted(levels), math.inf])
+    return ss.success_probability(results, max_excess=[*sorted(levels), math.inf])
 
 
-def _columns(data: xr.Dataset) -> Indices:
+def _columns(data: xr.Dataset) -> np.ndarray:
     """The values of n, whether the workflow or its matrix files gave them."""
-    data = with_columns(data)
+    data = instances.with_columns(data)
     if "n" not in data.coords:
         raise ValueError("the figures need n, which is missing; add it with .assign_coords(n=...)")
     return np.ravel(data["n"].values)
@@ -61,17 +57,16 @@ def _paper_levels(n: int) -> list[int]:
 
 def _by_inverse_alpha(table: xr.Dataset) -> xr.Dataset:
     """Give the table the dimensions k, inv_alpha and max_excess, however α and k were set."""
-    require_probabilities(table)
+    analysis.require_probabilities(table)
     if "alpha" in table.dims or "inv_alpha" not in table.coords:
         table = table.assign_coords(inv_alpha=1 / table.coords.get("alpha", 2.0))
     if "alpha" in table.dims:
         table = table.swap_dims(alpha="inv_alpha")
-    table = with_dims(table.drop_vars("alpha", errors="ignore"), ["k", "inv_alpha", "max_excess"])
+    table = analysis.with_dims(
+        table.drop_vars("alpha", errors="ignore"), ["k", "inv_alpha", "max_excess"]
+    )
+    table = table.assign_coords(inv_alpha=table.inv_alpha.assign_attrs(symbol="1/α"))
     return table.sortby(["inv_alpha", "max_excess"])
-
-
-def _alpha(inv_alpha: float) -> float:
-    return 1 / float(inv_alpha) if inv_alpha else math.inf
 
 
 def _nearest(values: xr.DataArray, wanted: list[float] | list[int]) -> list[int]:
@@ -81,15 +76,15 @@ def _nearest(values: xr.DataArray, wanted: list[float] | list[int]) -> list[int]
     return sorted({int(np.abs(values.values - goal).argmin()) for goal in wanted})
 
 
-def _excess_scale(table: xr.Dataset) -> ScalarMappable:
+def _excess_scale(table: xr.Dataset) -> Any:
     finite = table.max_excess.values[np.isfinite(table.max_excess.values)]
-    return ScalarMappable(Normalize(0, finite.max(initial=1)), "viridis")
+    return analysis.colour_scale(finite.max(initial=1))
 
 
 def plot_excess_curves(probabilities: xr.Dataset, *, ax: Axes | None = None) -> Axes:
     """One panel of Figure 3: probability against k for one α, with a curve for each s_e."""
-    require_probabilities(probabilities)
-    ax, table = axes_or_new(ax), with_dims(probabilities, ["max_excess"])
+    analysis.require_probabilities(probabilities)
+    ax, table = analysis.axes_or_new(ax), analysis.with_dims(probabilities, ["max_excess"])
     scale = _excess_scale(table)
     extra = [dim for dim in table.dims if dim not in ("k", "max_excess")]
     curves = table.probability.squeeze(extra).sortby("k").transpose("max_excess", "k")
@@ -108,16 +103,10 @@ def figure3(probabilities: xr.Dataset) -> Figure:
     table = _by_inverse_alpha(probabilities)
     if table.inv_alpha.size > 6:
         table = table.isel(inv_alpha=_nearest(table.inv_alpha, [0, 0.5, 1]))
-    figure, axes = panels(table.inv_alpha.size, sharey=True)
-    for ax, inv_alpha in zip(axes, table.inv_alpha.values[::-1], strict=True):
-        panel = table.sel(inv_alpha=inv_alpha)
-        if table.k.size > 1:
-            plot_excess_curves(panel, ax=ax)
-        else:
-            plot_probability(panel, "max_excess", ax=ax)
-        ax.set_title(setting("alpha", _alpha(inv_alpha)))
-        if not ax.get_subplotspec().is_first_col():  # type: ignore[union-attr]
-            ax.set_ylabel("")
+    losses = table.inv_alpha.values[::-1]
+    parts = [(f"α = {1 / x:.4g}" if x else "α = ∞", table.sel(inv_alpha=x)) for x in losses]
+    one_k = partial(analysis.plot_probability, x="max_excess")
+    figure, axes = analysis.fill_panels(parts, plot_excess_curves if table.k.size > 1 else one_k)
     if table.k.size > 1:
         figure.colorbar(_excess_scale(table), ax=axes, label="allowed support excess $s_e$")
         if math.inf in table.max_excess:
@@ -128,7 +117,7 @@ def figure3(probabilities: xr.Dataset) -> Figure:
 def plot_loss_map(probabilities: xr.Dataset, *, ax: Axes | None = None) -> Axes:
     """One panel of Figure 4: probability over k and 1/α for one s_e, with α = 2 dotted."""
     table = _by_inverse_alpha(probabilities)
-    ax = plot_heat_map(table.probability, "k", "inv_alpha", ax=ax, colorbar=False)
+    ax = analysis.plot_heat_map(table.probability, "k", "inv_alpha", ax=ax, colorbar=False)
     low, high = ax.get_ylim()
     ax.axhline(0.5, color="#D55E00", ls=":", lw=1.4)
     ax.set(xlabel=_K_LABEL, ylim=(max(low, 0), min(high, 1)))
@@ -140,12 +129,7 @@ def figure4(probabilities: xr.Dataset) -> Figure:
     table = _by_inverse_alpha(probabilities)
     table = table.isel(max_excess=_nearest(table.max_excess, _paper_levels(_columns(table).max())))
     if table.k.size == 1 or table.inv_alpha.size == 1:
-        figure, (ax,) = panels()
-        plot_probability(table, "inv_alpha" if table.inv_alpha.size > 1 else "k", ax=ax)
+        figure, (ax,) = analysis.panels()
+        analysis.plot_probability(table, "inv_alpha" if table.inv_alpha.size > 1 else "k", ax=ax)
         return figure
-    figure, axes = panels(table.max_excess.size, sharey=True)
-    for ax, level in zip(axes, table.max_excess.values, strict=True):
-        plot_loss_map(table.sel(max_excess=level), ax=ax).set_title(setting("max_excess", level))
-        ax.label_outer()
-    figure.colorbar(axes[0].collections[0], ax=axes, label="probability")
-    return figure
+    return analysis.heat_maps(analysis.slices(table, ["k", "inv_alpha"]), plot_loss_map)

@@ -15,8 +15,9 @@ import dask
 from distributed import Client, LocalCluster, Security
 from distributed.comm import CommClosedError
 
-from sparsesweep.sweep.cluster.compatibility import environment, incompatibility
-from sparsesweep.sweep.worker.task import Job, check_worker
+from sparsesweep.sweep.worker.calls import Job
+from sparsesweep.sweep.worker.compatibility import environment, incompatibility
+from sparsesweep.sweep.worker.task import check_worker
 
 # The embedded workers only wait for their child processes, so there is nothing to profile or
 # to balance, and every periodic check would take its time from them.

@@ -2,7 +2,6 @@
 
 import itertools
 import pickle
-import queue
 import time
 import uuid
 from collections import Counter
@@ -12,17 +11,19 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
-from distributed import Client, Future, KilledWorker
+from distributed import Client, Future, KilledWorker, wait
 from numpy.typing import NDArray
 
-from sparsesweep.sweep.worker.task import Job, Task, compute_block, leave_run, verify
-from sweepstore.backend import StoreError
+from sparsesweep.sweep.worker.calls import Job
+from sparsesweep.sweep.worker.task import Task, compute_block, leave_run, verify
+from sweepstore.errors import StoreError
 from sweepstore.layout import Index, Layout, Schema
 from sweepstore.output import Status
 from sweepstore.survey import Selection, Survey, selected_cells
 
 TASKS_PER_THREAD = 2
 PASSES = 5
+WAIT_SECONDS = 0.25
 ATTEMPTS = {StoreError: 3, KilledWorker: 10}
 
 # Called with the cells just settled and the number of worker threads.
@@ -92,7 +93,6 @@ class Driver:
         self._client, self._sweep, self._on_progress = client, sweep, on_progress
         self._schema = sweep.layout.schema
         self._running: dict[Future[Any], tuple[Callable[..., Any], tuple[Any, ...], int]] = {}
-        self._ended: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
         self._threads, self._counted = 0, -np.inf
 
     def drive(self) -> Survey:
@@ -132,13 +132,13 @@ class Driver:
             pickle.loads, pickle.dumps(_Call(function, arguments)), key=key
         )
         self._running[future] = function, arguments, n
-        future.add_done_callback(self._ended.put)
 
     def _next_result(self) -> Any:
         """The result of a task that has ended, or None after a short wait."""
         try:
-            future = self._ended.get(timeout=0.25)
-        except queue.Empty:
+            with self._client.as_current():
+                future = wait(list(self._running), WAIT_SECONDS, "FIRST_COMPLETED").done.pop()
+        except TimeoutError:
             self._count_threads()
             return None
         function, arguments, attempts = self._running.pop(future)

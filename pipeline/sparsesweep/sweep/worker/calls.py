@@ -34,6 +34,17 @@ class Program:
 
 
 @dataclass(frozen=True)
+class Job:
+    """One run, as its workers know it."""
+
+    url: str
+    run: str
+    program: Program
+    environment: Mapping[str, str]
+    memory: float | None  # the limit for one cell; by default a thread's share of its worker's
+
+
+@dataclass(frozen=True)
 class Request:
     """Some cells, by their flat positions in the grid `axes` × `trials`."""
 

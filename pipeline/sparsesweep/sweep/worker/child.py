@@ -2,7 +2,6 @@
 
 import ctypes
 import fcntl
-import gc
 import os
 import pickle
 import signal
@@ -40,7 +39,6 @@ def main(parent: int) -> None:
         experiment = _load(program)
     except Exception as error:
         return send(describe_error(error))
-    gc.freeze()  # what is loaded by now lasts, so collections need not scan it
     send(None)
     arrays: dict[str, Any] = {}
     while True:

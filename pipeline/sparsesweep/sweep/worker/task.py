@@ -15,10 +15,10 @@ from distributed import get_worker
 from distributed.system import MEMORY_LIMIT
 from numpy.typing import NDArray
 
-from sparsesweep.sweep.cluster.compatibility import environment, incompatibility
-from sparsesweep.sweep.record import load_input
-from sparsesweep.sweep.worker.calls import Program, Request
+from sparsesweep.sweep.worker.calls import Job, Request
 from sparsesweep.sweep.worker.collector import Rows
+from sparsesweep.sweep.worker.compatibility import environment, incompatibility
+from sparsesweep.sweep.worker.inputs import load_input
 from sparsesweep.sweep.worker.sandbox import Stopped, Supervisor, borrowed, close_sandboxes
 from sweepstore.backend import open_backend
 from sweepstore.blocks import Block, commit_block, read_block
@@ -31,17 +31,6 @@ from sweepstore.survey import Selection, Survey, count_statuses, survey
 COMMIT_SECONDS = 5
 NOTE_SECONDS = 2
 STORE_PATIENCE = 120
-
-
-@dataclass(frozen=True)
-class Job:
-    """One run, as its workers know it."""
-
-    url: str
-    run: str
-    program: Program
-    environment: Mapping[str, str]
-    memory: float | None  # the limit for one cell; by default a thread's share of its worker's
 
 
 @dataclass(frozen=True)

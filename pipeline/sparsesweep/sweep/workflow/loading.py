@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sparsesweep import files
+from sparsesweep.core.arrays import real_array
 from sparsesweep.core.errors import unknown
 from sparsesweep.experiment.catalogue import resolve_experiment
 from sparsesweep.experiment.definition import Experiment
@@ -179,18 +181,11 @@ def _is_numeric_array(given: Any) -> bool:
 
 
 def _load(parameter: Parameter, path: str | os.PathLike[str], folder: Path) -> NDArray[np.float64]:
-    from sparsesweep.files.matrices import (  # SciPy loads only if there is a file
-        load_matrix,
-        split_array_name,
-    )
-
-    file, array_name = split_array_name(folder / Path(path).expanduser())
+    file, array_name = files.split_array_name(folder / Path(path).expanduser())
     if parameter.choices and not file.suffix and not file.exists():
         raise unknown("name or file", str(path), map(str, parameter.choices))
-    return np.ascontiguousarray(load_matrix(file, array_name))
+    return np.ascontiguousarray(files.load_matrix(file, array_name))
 
 
 def _copy(parameter: Parameter, array: Any) -> NDArray[np.float64]:
-    from sparsesweep.core.arrays import real_array
-
     return np.array(real_array(array, parameter.name), order="C")

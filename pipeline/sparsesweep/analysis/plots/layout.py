@@ -1,0 +1,103 @@
+"""Cutting a dataset into figures, and a figure into panels."""
+
+from __future__ import annotations
+
+import io
+import math
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from sparsesweep.analysis.plots.style import setting
+from sparsesweep.analysis.statistics.summary import thinned
+
+MAX_FIGURES = 12
+COLUMNS = 3
+
+
+class _NotebookFigure(Figure):
+    """A notebook shows a plain Figure only after pyplot has drawn something."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(image := io.BytesIO(), format="png")
+        return image.getvalue()
+
+
+def panels(count: int = 1, columns: int = COLUMNS, **options: Any) -> tuple[Figure, list[Axes]]:
+    """A figure of `count` panels. It is unknown to pyplot, so it needs no display or closing."""
+    columns = min(count, columns)
+    rows = math.ceil(count / columns)
+    size = (4.8, 3.4) if count == 1 else (3.0 * columns + 0.8, 2.7 * rows + 0.2)
+    figure = _NotebookFigure(figsize=size, layout="constrained")
+    axes = list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+    for spare in axes[count:]:
+        spare.remove()
+    return figure, axes[:count]
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    """The given axes, or those of a new pyplot figure, which a notebook shows."""
+    if ax is not None:
+        return ax
+    import matplotlib.pyplot as plt
+
+    return plt.subplots(layout="constrained")[1]
+
+
+def slices(data: Any, keep: Sequence[Hashable]) -> Iterator[tuple[str, Any]]:
+    """Each slice of a Dataset or DataArray that has only the dimensions `keep`, with a title."""
+    others = [dim for dim in data.dims if dim not in keep]
+    for index in np.ndindex(*(data.sizes[dim] for dim in others)):
+        part = data.isel(dict(zip(others, index, strict=True)))
+        yield ", ".join(setting(data[dim][i]) for dim, i in zip(others, index, strict=True)), part
+
+
+def fill_panels(
+    parts: Iterable[tuple[str, Any]], plot: Callable[..., object], **options: Any
+) -> tuple[Figure, list[Axes]]:
+    """Call `plot(part, ax=...)` in one panel for each (title, part). They share their y-axis."""
+    parts = list(parts)
+    figure, axes = panels(len(parts), sharey=True, **options)
+    for number, (ax, (title, part)) in enumerate(zip(axes, parts, strict=True)):
+        plot(part, ax=ax)
+        ax.set(title=title, ylabel="" if number % COLUMNS else ax.get_ylabel())
+        if number and (legend := ax.get_legend()):
+            legend.remove()
+    return figure, axes
+
+
+def by_importance(data: xr.Dataset, most_panels: int) -> list[Hashable]:
+    """The longest numeric dimension goes across; the next gives curves, and a third panels."""
+    dims = [dim for dim in data.dims if dim != "trial"]
+    dims.sort(key=lambda dim: (not is_numeric(data[dim]), -data.sizes[dim]))
+    return dims[:2] + [dim for dim in dims[2:] if data.sizes[dim] <= most_panels][:1]
+
+
+def with_dims(data: xr.Dataset, dims: Sequence[str]) -> xr.Dataset:
+    """Turn those of `dims` that are fixed parameters into dimensions of length 1."""
+    return data.expand_dims([dim for dim in dims if dim not in data.dims])
+
+
+def each_figure(
+    stem: str, data: xr.Dataset, keep: Sequence[Hashable], draw: Callable[[xr.Dataset], Figure]
+) -> Iterator[tuple[str, Figure]]:
+    """Draw one named figure for each slice of the dimensions beyond `keep`.
+
+    Past MAX_FIGURES slices, the longest of those dimensions are thinned out evenly.
+    """
+    sizes = {dim: size for dim, size in data.sizes.items() if dim not in keep}
+    parts = list(slices(data.isel(thinned(sizes, MAX_FIGURES)), keep))
+    for number, (title, part) in enumerate(parts, start=1):
+        figure = draw(part)
+        if title:
+            figure.suptitle(title)
+        yield (f"{stem}-{number}" if len(parts) > 1 else stem), figure
+
+
+def is_numeric(values: xr.DataArray) -> bool:
+    """Whether the values can be placed on a numeric axis."""
+    return values.dtype.kind in "iuf" and bool(np.isfinite(values).all())

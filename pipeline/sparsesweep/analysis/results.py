@@ -1,0 +1,42 @@
+"""Results as every function here takes them: a dataset, a store or an exported file."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TypeVar
+
+import xarray as xr
+
+from sparsesweep.experiment.catalogue import recorded_experiment
+from sparsesweep.experiment.definition import Experiment
+from sweepstore.dataset import open_results
+
+__all__ = ["Results", "as_dataset", "evaluated", "open_results", "with_symbols"]
+
+Results = xr.Dataset | str | os.PathLike[str]
+Data = TypeVar("Data", xr.Dataset, xr.DataArray)
+
+
+def as_dataset(results: Results) -> xr.Dataset:
+    """Accept a dataset, a store, or an exported netCDF file."""
+    if isinstance(results, xr.Dataset):
+        return with_symbols(results)
+    if not isinstance(results, str | os.PathLike):
+        raise TypeError(f"expected a dataset or a store, not {type(results).__name__}")
+    if os.fspath(results).lower().endswith(".nc") and Path(results).is_file():
+        return xr.open_dataset(results, engine="h5netcdf", chunks="auto")
+    return with_symbols(open_results(results))
+
+
+def evaluated(data: Data) -> Data:
+    """Compute here, chunk by chunk, and not on whichever Dask cluster is connected."""
+    return data.compute(scheduler="threads")
+
+
+def with_symbols(data: xr.Dataset, experiment: Experiment | None = None) -> xr.Dataset:
+    """Attach the experiment's symbols to their coordinates, where the plots look for them."""
+    experiment = experiment or recorded_experiment(data.attrs)
+    symbols = experiment.symbols if experiment else {}
+    named = symbols.keys() & data.coords.keys()
+    return data.assign_coords({k: data[k].assign_attrs(symbol=symbols[k]).variable for k in named})

@@ -1,0 +1,2 @@
+from .matrices import load_matrix as load_matrix
+from .matrices import split_array_name as split_array_name

@@ -1,0 +1,10 @@
+from .detached import detach as detach
+from .display import Display as Display
+from .run import RunOptions as RunOptions
+from .run import fill_store as fill_store
+from .status import cancel_runs as cancel_runs
+from .status import describe_errors as describe_errors
+from .status import store_status as store_status
+from .workflow.annotated import annotated_workflow as annotated_workflow
+from .workflow.settings import parse_assignments as parse_assignments
+from .workflow.settings import shipped_workflows as shipped_workflows

@@ -1,0 +1,9 @@
+from .connection import check_software as check_software
+from .connection import check_store as check_store
+from .connection import connect as connect
+from .connection import embedded_cluster as embedded_cluster
+from .connection import largest_memory as largest_memory
+from .connection import one_message_if_lost as one_message_if_lost
+from .driver import Cancelled as Cancelled
+from .driver import Driver as Driver
+from .driver import Sweep as Sweep
