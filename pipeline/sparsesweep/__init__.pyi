@@ -11,10 +11,10 @@ from .core.errors import InfeasibleError as InfeasibleError
 from .core.errors import NotRegularError as NotRegularError
 from .core.errors import UnprovedError as UnprovedError
 from .dictionary.coding import sparse_code as sparse_code
-from .dictionary.guarantees.theorems import guarantees as guarantees
 from .dictionary.learning.fit import DictionaryFit as DictionaryFit
 from .dictionary.learning.fit import learn_dictionary as learn_dictionary
 from .dictionary.metrics import dictionary_distance as dictionary_distance
+from .dictionary.theory.theorems import guarantees as guarantees
 from .experiment.definition import NotApplicable as NotApplicable
 from .experiment.definition import Output as Output
 from .experiment.definition import experiment as experiment

@@ -88,9 +88,9 @@ def test_the_fallback_solves_what_the_gram_matrix_cannot():
 def test_a_code_that_cannot_be_proved_is_an_error():
     D, X = problem(20, 12, 40)
     D[:, 1] = D[:, 0] + 1e-9 * X[:, 0]
-    with pytest.raises(ArithmeticError, match="could not be proved"):
+    with pytest.raises(ss.UnprovedError, match="could not be proved"):
         ss.sparse_code(D, X, 1e-13)
-    with pytest.raises(ArithmeticError, match="could not be proved"):
+    with pytest.raises(ss.UnprovedError, match="could not be proved"):
         ss.sparse_code(1e200 * D, 1e200 * X, 1.0)
 
 

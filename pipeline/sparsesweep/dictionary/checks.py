@@ -1,28 +1,17 @@
 """Argument checks that the dictionary functions share."""
 
-from typing import TypeGuard
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsesweep.core.arrays import MAX_ENTRIES, Floats, matrix, real_array
-from sparsesweep.dictionary.lasso.signal_loops import all_finite
+from sparsesweep.core.arrays import Floats, matrix, real_array
 from sparsesweep.models.dictionaries import MAX_ATOMS, normalise
 
-
-def _is_ready(value: ArrayLike) -> TypeGuard[Floats]:
-    """Whether `matrix` would return the value as it is; this is several times quicker."""
-    if type(value) is not np.ndarray or value.dtype != np.float64 or value.ndim != 2:
-        return False
-    flags = value.flags
-    usual = flags.forc and flags.behaved and 0 < value.size <= MAX_ENTRIES
-    return usual and all_finite(value.ravel("K"))
+_SINGLE_PRECISION = 1e-5
 
 
 def dictionary_and_signals(D: ArrayLike, X: ArrayLike) -> tuple[Floats, Floats]:
     """Return D as m×p and X as m×n; a flat X is one signal."""
-    D = D if _is_ready(D) else matrix(D, "D")
-    X = X if _is_ready(X) else real_array(X, "X")
+    D, X = matrix(D, "D"), real_array(X, "X")
     X = X[:, None] if X.ndim == 1 else X
     if X.ndim != 2 or X.size == 0:
         raise ValueError(f"X must be a non-empty matrix, but its shape is {X.shape}")
@@ -46,7 +35,7 @@ def unit_atoms(D: ArrayLike, name: str) -> Floats:
     D = matrix(D, name)
     norms = np.linalg.norm(D, axis=0)
     worst = int(np.abs(norms - 1).argmax())
-    if abs(norms[worst] - 1) > 1e-5:
+    if abs(norms[worst] - 1) > _SINGLE_PRECISION:
         raise ValueError(
             f"{name} must have unit columns, but column {worst} has norm {norms[worst]:.6g}; "
             "see dictionary.normalise"

@@ -1,5 +1,7 @@
 """How close a dictionary or a code is to the truth."""
 
+from __future__ import annotations
+
 import numpy as np
 import scipy.optimize
 import scipy.sparse
@@ -18,13 +20,21 @@ def _match(D: ArrayLike, D0: ArrayLike) -> tuple[Floats, Floats, Indices, Floats
 
 
 def align(D: ArrayLike, D0: ArrayLike) -> Floats:
-    """Return the m×p dictionary D with its atoms reordered and negated to lie nearest to D0."""
+    """Return the m×p dictionary D with its atoms reordered and negated to lie nearest to D0.
+
+    >>> ss.dictionary.align([[0.6, -0.8], [0.8, 0.6]], np.eye(2)).tolist()
+    [[0.8, 0.6], [-0.6, 0.8]]
+    """
     D, _, order, signs = _match(D, D0)
     return D[:, order] * signs
 
 
 def dictionary_distance(D: ArrayLike, D0: ArrayLike) -> float:
-    """Return the least ‖D·Π·S − D0‖_F over permutations Π and signs S; both are m×p."""
+    """Return the least ‖D·Π·S − D0‖_F over permutations Π and signs S; both are m×p.
+
+    >>> ss.dictionary_distance([[0, -1], [1, 0]], np.eye(2))
+    0.0
+    """
     return float(np.linalg.norm(align(D, D0) - matrix(D0, "D0")))
 
 
@@ -32,6 +42,9 @@ def recovered_share(D: ArrayLike, D0: ArrayLike, min_cosine: float = 0.95) -> fl
     """Return the share of D0's atoms that each have an atom of D of their own this close.
 
     D may have more or fewer atoms than D0.
+
+    >>> ss.dictionary.recovered_share([[1, 0.6], [0, 0.8]], np.eye(2))
+    0.5
     """
     D, D0 = matrix(D, "D"), matrix(D0, "D0")
     if len(D) != len(D0):
@@ -46,12 +59,20 @@ def recovered_share(D: ArrayLike, D0: ArrayLike, min_cosine: float = 0.95) -> fl
 
 
 def sign_recovery(codes: ArrayLike, truth: ArrayLike) -> Mask:
-    """For each column of two p×n arrays, dense or sparse: do all their signs agree, zeros too?"""
+    """For each column of two p×n arrays, dense or sparse: do all their signs agree, zeros too?
+
+    >>> ss.dictionary.sign_recovery([[2, -1], [0, 0]], [[1, 1], [0, 0]])
+    array([ True, False])
+    """
     return _agree(codes, truth, signed=True)
 
 
 def support_recovery(codes: ArrayLike, truth: ArrayLike) -> Mask:
-    """For each column of two p×n arrays, dense or sparse: are their supports the same?"""
+    """For each column of two p×n arrays, dense or sparse: are their supports the same?
+
+    >>> ss.dictionary.support_recovery([[-2, 1], [0, 3]], [[1, 1], [0, 0]])
+    array([ True, False])
+    """
     return _agree(codes, truth, signed=False)
 
 

@@ -1,20 +1,16 @@
 """Reference dictionaries, whose atoms are columns of norm 1."""
 
+from __future__ import annotations
+
 import math
 from typing import Literal, get_args
 
 import numpy as np
 import scipy.fft
 import scipy.linalg
-import scipy.sparse
 from numpy.typing import ArrayLike
 
-from sparsesweep.core.arrays import (
-    Floats,
-    count,
-    matrix,
-    one_of,
-)
+from sparsesweep.core.arrays import Floats, count, matrix, one_of
 
 Family = Literal["orthonormal", "dirac-hadamard", "dirac-dct", "spherical"]
 Seed = int | np.random.Generator
@@ -22,7 +18,11 @@ MAX_ATOMS = 2**14  # the Gram matrix then takes 2 GB
 
 
 def atom_count(family: Family, m: int, p: int | None = None) -> int:
-    """Return p, by default m for an orthonormal family and else 2m; raise if there is none such."""
+    """Return p, by default m for an orthonormal family and else 2m; raise if there is none such.
+
+    >>> ss.models.atom_count("dirac-dct", m=5)
+    10
+    """
     one_of(family, "family", get_args(Family))
     m = count(m, "m")
     full = m if family == "orthonormal" else 2 * m
@@ -39,6 +39,9 @@ def reference_dictionary(family: Family, m: int, p: int | None = None, seed: See
 
     "orthonormal" is a random rotation and "spherical" has independent uniform atoms. The other
     two put the identity beside a second orthonormal basis. A smaller p keeps the first atoms.
+
+    >>> ss.dictionary.reference_dictionary("dirac-hadamard", m=4)[:, 5]
+    array([ 0.5, -0.5,  0.5, -0.5])
     """
     p, m = atom_count(family, m, p), int(m)
     rng = np.random.default_rng(seed)
@@ -62,7 +65,11 @@ def random_directions(rng: np.random.Generator, n: int, m: int) -> Floats:
 
 
 def normalise(D: ArrayLike, name: str = "D") -> Floats:
-    """Return a copy of D with columns of norm 1. Those that have it to rounding keep every bit."""
+    """Return a copy of D with columns of norm 1. Those that have it to rounding keep every bit.
+
+    >>> ss.dictionary.normalise([[3], [4]]).ravel()
+    array([0.6, 0.8])
+    """
     D = matrix(D, name)
     _, exponents = np.frexp(np.abs(D).max(axis=0))  # scaled exactly, so that no square overflows
     norms = np.ldexp(np.linalg.norm(np.ldexp(D, -exponents), axis=0), exponents)

@@ -1,12 +1,12 @@
 """The signal model of Gribonval, Jenatton and Bach: x = D°a + ε, and outliers."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import numpy as np
-import scipy.fft
-import scipy.linalg
 import scipy.sparse
 from numpy.typing import ArrayLike
 
@@ -45,6 +45,10 @@ class SignalModel:
     probability `share_high` and else `low` for "two-level"; uniform on [low, high] for "uniform";
     and the k numbers of `profile`, shuffled, for "profile". `noise_level` is the standard
     deviation of each entry for "gaussian" noise, and the radius M_ε for "sphere" and "ball".
+
+    >>> X, A = ss.dictionary.SignalModel(k=2).draw(np.eye(4), n=10)
+    >>> X.shape, A.nnz
+    ((4, 10), 20)
     """
 
     k: int
@@ -121,7 +125,7 @@ class SignalModel:
         """The variance of each of the m entries of ε."""
         return self.noise_level**2 / {"gaussian": 1, "sphere": m, "ball": m + 2}[self.noise]
 
-    def draw(self, D0: ArrayLike, n: int, seed: Seed = 0) -> tuple[Floats, Any]:
+    def draw(self, D0: ArrayLike, n: int, seed: Seed = 0) -> tuple[Floats, scipy.sparse.csc_array]:
         """Return m×n signals X and their p×n coefficients, as a SciPy `csc_array`.
 
         With one seed, more signals extend fewer, and noise levels share signals and directions.
@@ -132,12 +136,8 @@ class SignalModel:
         n = count(n, "n", most=MAX_ENTRIES // max(m, k))
         for_supports, for_signs, for_sizes, for_noise, for_radii = streams(seed, 5)
         values = np.copysign(self._magnitudes(for_sizes, n), for_signs.random((n, k)) - 0.5)
-        arrays = (
-            values.ravel(),
-            random_supports(for_supports, n, p, k).ravel(),
-            k * np.arange(n + 1),
-        )
-        A = scipy.sparse.csc_array(arrays, shape=(p, n))
+        atoms, starts = random_supports(for_supports, n, p, k), k * np.arange(n + 1)
+        A = scipy.sparse.csc_array((values.ravel(), atoms.ravel(), starts), shape=(p, n))
         signals = A.T @ D0.T
         if self.noise_level:
             if self.noise == "gaussian":
@@ -177,6 +177,9 @@ def draw_outliers(
     They point anywhere ("isotropic") or along one random line ("direction"). With `number` alone
     each has the inliers' root-mean-square norm. `energy_ratio` sets ‖X_out‖_F²/‖X‖_F² exactly,
     shared among `number` outliers, or else among as many as have about that norm.
+
+    >>> ss.dictionary.draw_outliers(np.ones((4, 100)), energy_ratio=0.05).shape
+    (4, 5)
     """
     X = matrix(X, "X")
     m, n = X.shape

@@ -10,25 +10,21 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsesweep.core.compilation import compiled
-from sparsesweep.dictionary.lasso.simd import (
-    LANES,
-    WIDE_LANES,
-    Pointer,
-    index_of_largest,
-    inlined,
-    load,
-    load_wide,
-    multiply_add,
-    store,
-    track_largest,
-    zeros,
-    zeros_wide,
-)
+from sparsesweep.dictionary.lasso import simd
+from sparsesweep.dictionary.lasso.simd import LANES, Pointer, load, multiply_add, store, zeros
 
-KKT_TOLERANCE = 1e-10
-_AIM = 1e-12
+# The proof: these decide which answers are accepted.
+KKT_TOLERANCE = 1e-10  # times max(λ, ‖Dᵀx‖∞)
+_ROUNDING = 4e-16  # of a term of G·a, which is taken off the tolerance
+
+# Heuristics: these decide only how soon an answer is found, or the fallback takes over.
+_AIM = 1e-12  # tried first, in place of KKT_TOLERANCE
 _REFINEMENTS = 8
-UNPROVED = -1
+_DEPENDENT = 1e-15  # an atom's relative squared distance from the active span, if it lies in it
+_WORTH_GUESSING = 1e-6  # the least such distance of an atom that is taken from a guess
+_STEPS_PER_ATOM = 50
+
+UNPROVED = -1  # in place of the size of the support
 
 
 class Workspace(NamedTuple):
@@ -45,22 +41,24 @@ class Workspace(NamedTuple):
     w: Pointer
     minus_one: Pointer  # zeros, but for −1 at index `stride`
     slopes: Pointer  # Dᵀ(x − Da)
+    system: Pointer  # of `solve_guesses`
 
 
-@inlined
+@simd.inlined
 def _steepest_atom(s: Workspace, k: int, correlations: Pointer) -> int:
     """Fill in the slopes, and return the atom with the largest."""
-    leaders = zeros_wide()
-    for block in range(0, s.width, WIDE_LANES):
-        slopes = load_wide(correlations, block)
+    leaders = simd.zeros_wide()
+    for block in range(0, s.width, simd.WIDE_LANES):
+        slopes = simd.load_wide(correlations, block)
         for i in range(k):
-            slopes = multiply_add(-s.a[i], load_wide(s.gram, s.atoms[i] * s.width + block), slopes)
+            overlaps = simd.load_wide(s.gram, s.atoms[i] * s.width + block)
+            slopes = multiply_add(-s.a[i], overlaps, slopes)
         store(s.slopes, block, slopes)
-        leaders = track_largest(leaders, slopes, block)
-    return int(index_of_largest(leaders))
+        leaders = simd.track_largest(leaders, slopes, block)
+    return int(simd.index_of_largest(leaders))
 
 
-@inlined
+@simd.inlined
 def _project(s: Workspace, k: int, atom: int) -> float:
     """Set w = (G_SS⁻¹ G_Sj, −1), and return atom j's squared distance from the active span."""
     for block in range(0, k + 1, LANES):
@@ -76,7 +74,7 @@ def _project(s: Workspace, k: int, atom: int) -> float:
     return distance
 
 
-@inlined
+@simd.inlined
 def _append(s: Workspace, k: int, atom: int, sign: float, distance: float) -> None:
     """Border the inverse with the atom that was last projected."""
     for block in range(0, k + 1, LANES):
@@ -109,13 +107,13 @@ def _remove(s: Workspace, k: int, leaving: int) -> None:
     s.atoms[leaving], s.signs[leaving], s.a[leaving] = s.atoms[last], s.signs[last], s.a[last]
 
 
-@inlined
+@simd.inlined
 def _enter(s: Workspace, k: int, atom: int, sign: float, excess: float) -> int:
     """Grow an atom's coefficient until its slope has fallen by `excess`; return the new k."""
     grown = 0.0
     while True:
         distance = _project(s, k, atom)
-        independent = k < s.rank and distance > 1e-15 * s.gram[atom * s.width + atom]
+        independent = k < s.rank and distance > _DEPENDENT * s.gram[atom * s.width + atom]
         step = excess / distance if independent else np.inf
         leaving = k
         for i in range(k):
@@ -136,7 +134,7 @@ def _enter(s: Workspace, k: int, atom: int, sign: float, excess: float) -> int:
         k -= 1
 
 
-@inlined
+@simd.inlined
 def _settle(s: Workspace, k: int, slopes: Pointer, lam: float) -> int:
     """Bring the active slopes to ±λ, remove atoms of the wrong sign, and return the new k."""
     for block in range(0, k, LANES):
@@ -154,18 +152,18 @@ def _settle(s: Workspace, k: int, slopes: Pointer, lam: float) -> int:
     return k
 
 
-@inlined
+@simd.inlined
 def _is_optimal(s: Workspace, k: int, steepest: int, lam: float, allowed: float) -> bool:
     """The proof: no slope exceeds λ, and the active ones are λ·sign(a). NaN fails it."""
     for i in range(k):
-        allowed -= 4e-16 * abs(s.a[i]) * s.gram[s.atoms[i] * (s.width + 1)]  # rounding in G·a
+        allowed -= _ROUNDING * abs(s.a[i]) * s.gram[s.atoms[i] * (s.width + 1)]
     optimal: bool = abs(s.slopes[steepest]) - lam <= allowed
     for i in range(k):
         optimal &= abs(s.slopes[s.atoms[i]] - np.copysign(lam, s.a[i])) <= allowed
     return optimal
 
 
-@inlined
+@simd.inlined
 def is_solved(s: Workspace, k: int, correlations: Pointer, lam: float) -> bool:
     """Whether the first k atoms and coefficients already solve the problem."""
     scale = lam
@@ -174,7 +172,7 @@ def is_solved(s: Workspace, k: int, correlations: Pointer, lam: float) -> bool:
     return _is_optimal(s, k, _steepest_atom(s, k, correlations), lam, _AIM * scale)
 
 
-@inlined
+@simd.inlined
 def solve(s: Workspace, guessed: int, correlations: Pointer, lam: float) -> int:
     """Solve from the first `guessed` atoms and signs; return the support's size, or UNPROVED."""
     k, scale = guessed - guessed, lam  # a literal 0 would have each callee compiled twice
@@ -183,14 +181,14 @@ def solve(s: Workspace, guessed: int, correlations: Pointer, lam: float) -> int:
     for i in range(guessed):
         atom = s.atoms[i]
         distance = _project(s, k, atom)
-        if k < s.rank and distance > 1e-6 * s.gram[atom * s.width + atom]:
+        if k < s.rank and distance > _WORTH_GUESSING * s.gram[atom * s.width + atom]:
             _append(s, k, atom, s.signs[i], distance)
             scale = max(scale, abs(correlations[atom]))
             k += 1
     k = _settle(s, k, correlations, lam)
 
     refinements = 0
-    for _ in range(100 + 50 * s.rank):
+    for _ in range(_STEPS_PER_ATOM * (s.rank + 2)):
         atom = _steepest_atom(s, k, correlations)
         excess = abs(s.slopes[atom]) - lam
         active = False

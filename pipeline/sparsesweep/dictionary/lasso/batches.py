@@ -9,33 +9,24 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import scipy.optimize
 from threadpoolctl import ThreadpoolController
 
 from sparsesweep.core.arrays import Floats
+from sparsesweep.core.errors import UnprovedError
+from sparsesweep.dictionary.lasso import signal_loops as loops
 from sparsesweep.dictionary.lasso.active_set import KKT_TOLERANCE
-from sparsesweep.dictionary.lasso.signal_loops import (
-    Codes,
-    code_signals,
-    correlate,
-    lay_out,
-    scratch,
-    summarise_signals,
-)
-from sparsesweep.dictionary.lasso.simd import padded
+from sparsesweep.dictionary.lasso.fixed_signs import LONGEST_GUESS, SYSTEM_ROW
+from sparsesweep.dictionary.lasso.signal_loops import Codes, Lasso, Scratch, Summary
+from sparsesweep.dictionary.lasso.simd import LANES, WIDE_PADDING, padded
 
 BATCH = 8192
+_NNLS_STEPS_PER_ATOM = 100
 Batch = TypeVar("Batch")
 Result = TypeVar("Result")
-
-
-class Summary(NamedTuple):
-    costs: Floats  # f_x of each signal
-    descent: Floats  # Σ a(x − Da)ᵀ, an atom a row
-    curvature: Floats  # Σ aaᵀ + λ·diag|a|
 
 
 def batch_slices(n: int) -> list[slice]:
@@ -83,21 +74,28 @@ class Coder:
     """A dictionary laid out for the kernels. Its signals come from `as_rows`."""
 
     def __init__(self, D: Floats, lam: float) -> None:
-        self.D, self.lam, self.rank, self.atoms = D, lam, min(D.shape), as_rows(D)
-        self.columns, self.gram = lay_out(self.atoms)
-        correlate(self.columns, self.atoms, 0, len(self.atoms), self.gram)
+        (m, p), width = D.shape, -(-D.shape[1] // WIDE_PADDING) * WIDE_PADDING
+        columns, self.gram, self.D = padded(m, width), padded(width, width), D
+        columns[:, :p] = D
+        loops.correlate(columns, signals=as_rows(D), start=0, stop=p, out=self.gram)
+        self.lasso = Lasso(columns, self.gram, rank=min(m, p), lam=lam)
 
     def code(self, signals: Floats, guess: Codes | None = None) -> Codes:
         """Return proved lasso codes, starting from the signs of `guess`."""
-        n = len(signals)
-        room = n * self.rank
-        out = Codes(np.empty(room), np.empty(room, np.int32), np.zeros(n + 1, np.intp))
-        problem = self.columns, self.gram, self.rank, self.lam, signals
-        guess = guess or Codes(np.empty(0), np.empty(0, np.int32), np.zeros(n + 1, np.intp))
-        memory = scratch(len(self.gram), self.rank, len(guess.values))
+        n, width, rank = len(signals), len(self.gram), self.lasso.rank
+        stride = (rank // LANES + 1) * LANES
+        out, guess = _room(n, n * rank), guess or _room(n, 0)
+        memory = Scratch(
+            correlations=padded(loops.TILE, width),
+            slopes=padded(1, width),
+            inverse=padded(stride, stride),
+            vectors=padded(5, stride),
+            atoms=np.empty(stride, np.intp),
+            system=padded(min(rank, len(guess.values), LONGEST_GUESS) + 1, SYSTEM_ROW),
+        )
         done = 0
-        while (done := code_signals(*problem, guess, out, memory, done)) < n:
-            a = _solve_by_nnls(self.D, signals[done], self.lam)
+        while (done := loops.code_signals(self.lasso, signals, guess, out, memory, first=done)) < n:
+            a = _solve_by_nnls(self.D, signals[done], self.lasso.lam)
             support = np.flatnonzero(a)
             start = out.starts[done]
             out.starts[done + 1] = stop = start + len(support)
@@ -107,12 +105,16 @@ class Coder:
         return Codes(out.values[:used].copy(), out.atoms[:used].copy(), out.starts)
 
     def summarise(self, signals: Floats, codes: Codes) -> Summary:
-        p, m = self.atoms.shape
+        (m, p), lam = self.D.shape, self.lasso.lam
         atoms = padded(p, m)
-        atoms[:, :m] = self.atoms
+        atoms[:, :m] = self.D.T
         summary = Summary(np.empty(len(signals)), padded(p, m), np.zeros((p, p)))
-        summarise_signals(atoms, self.lam, signals, *codes, *summary, padded(2, m))
+        loops.summarise_signals(atoms, lam, signals, codes, out=summary, two_rows=padded(2, m))
         return summary
+
+
+def _room(n: int, entries: int) -> Codes:
+    return Codes(np.empty(entries), np.empty(entries, np.int32), np.zeros(n + 1, np.intp))
 
 
 def _solve_by_nnls(D: Floats, x: Floats, lam: float) -> Floats:
@@ -121,14 +123,14 @@ def _solve_by_nnls(D: Floats, x: Floats, lam: float) -> Floats:
     Its dual projects x on {|Dᵀθ| ≤ λ}, which Lawson and Hanson reduce to non-negative least
     squares; that works on D itself, by orthogonal transformations.
     """
-    m, p = D.shape
+    (m, p), steps = D.shape, _NNLS_STEPS_PER_ATOM * D.shape[1]
     with np.errstate(all="ignore"):
         scale = max(lam, np.abs(D.T @ x).max())
         length = np.linalg.norm(x)
         both = np.hstack([D, -D])
         excess = (both.T @ x - lam) / length
         try:
-            u, _ = scipy.optimize.nnls(np.vstack([both, excess]), np.eye(m + 1)[m], maxiter=100 * p)
+            u, _ = scipy.optimize.nnls(np.vstack([both, excess]), np.eye(m + 1)[m], maxiter=steps)
         except (RuntimeError, ValueError):
             u = np.full(2 * p, np.nan)
         a: Floats = (u[:p] - u[p:]) * length / (1 - excess @ u)
@@ -136,7 +138,7 @@ def _solve_by_nnls(D: Floats, x: Floats, lam: float) -> Floats:
         error = np.where(a == 0, np.abs(slopes) - lam, np.abs(slopes - lam * np.sign(a))).max()
         if error / scale <= KKT_TOLERANCE and np.count_nonzero(a) <= min(m, p):
             return a
-        raise ArithmeticError(
+        raise UnprovedError(
             f"a sparse code could not be proved: its KKT residual is {error / scale:.1e}, above "
             f"{KKT_TOLERANCE:g}. The atoms are too nearly dependent for so small a lam, "
             "or the values are too large for float64"

@@ -5,51 +5,42 @@ codes are then G_SS⁻¹(D_Sᵀx − λs), and solving these small systems side 
 of each division.
 """
 
+from sparsesweep.dictionary.lasso import simd
 from sparsesweep.dictionary.lasso.active_set import Workspace
-from sparsesweep.dictionary.lasso.simd import (
-    LANES,
-    Pointer,
-    inlined,
-    load,
-    multiply_add,
-    reciprocal,
-    store,
-    zeros,
-)
+from sparsesweep.dictionary.lasso.simd import LANES, Pointer, load, multiply_add, store, zeros
 
 LONGEST_GUESS = 31
 # Entry (i, j) of the lower triangle is at i·SYSTEM_ROW + j·LANES. The last row is the right side.
 SYSTEM_ROW = (LONGEST_GUESS + 1) * LANES
+NOT_SOLVED = -1
 
 
-@inlined
+@simd.inlined
 def solve_guesses(
     s: Workspace,
-    system: Pointer,
     values: Pointer,
     atoms: Pointer,
     starts: Pointer,
     correlations: Pointer,
     lam: float,
 ) -> int:
-    """Solve for the signs of `values`; return `at`, or −1 if a guess is too long.
+    """Solve for the signs of `values`; return `at`, or NOT_SOLVED if a guess is too long.
 
-    Coefficient j of a lane's signal is then system[at + j·LANES + lane]. Nothing is proved yet.
+    Coefficient j of a lane's signal is then s.system[at + j·LANES + lane]. Nothing is proved yet.
     """
-    size = 0
+    system, size = s.system, 0
     for lane in range(LANES):
         size = max(size, starts[lane + 1] - starts[lane])
     if not 0 < size <= LONGEST_GUESS:
-        return -1
+        return NOT_SOLVED
     at = size * SYSTEM_ROW
     for lane in range(LANES):
         first, k = starts[lane], starts[lane + 1] - starts[lane]
         for i in range(k):
             atom = atoms[first + i]
             for j in range(i + 1):
-                system[i * SYSTEM_ROW + j * LANES + lane] = s.gram[
-                    atom * s.width + atoms[first + j]
-                ]
+                overlap = s.gram[atom * s.width + atoms[first + j]]
+                system[i * SYSTEM_ROW + j * LANES + lane] = overlap
             shift = lam if values[first + i] > 0 else -lam
             system[at + i * LANES + lane] = correlations[lane * s.width + atom] - shift
         for i in range(k, size):  # a shorter guess is completed by the identity
@@ -58,15 +49,13 @@ def solve_guesses(
             system[at + i * LANES + lane] = 0.0
 
     for j in range(size):  # LDLᵀ, from the last row up so that column j is scaled in place
-        pivot = reciprocal(load(system, j * SYSTEM_ROW + j * LANES))
+        pivot = simd.reciprocal(load(system, j * SYSTEM_ROW + j * LANES))
         for i in range(size, j, -1):
             factor = multiply_add(pivot, load(system, i * SYSTEM_ROW + j * LANES), zeros())
             minus_factor = multiply_add(-1.0, factor, zeros())
             for column in range(j + 1, min(i + 1, size)):
-                entry, above = (
-                    i * SYSTEM_ROW + column * LANES,
-                    load(system, column * SYSTEM_ROW + j * LANES),
-                )
+                entry = i * SYSTEM_ROW + column * LANES
+                above = load(system, column * SYSTEM_ROW + j * LANES)
                 store(system, entry, multiply_add(minus_factor, above, load(system, entry)))
             store(system, i * SYSTEM_ROW + j * LANES, factor)
     for i in range(size - 1, 0, -1):

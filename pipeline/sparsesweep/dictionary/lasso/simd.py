@@ -2,7 +2,8 @@
 
 The lasso's loops are a few dozen entries long, too short for a compiler's own vectoriser. LLVM
 maps these vectors to whatever registers the processor has. Nothing here checks bounds: callers
-pad their arrays with `padded`.
+pad their arrays with `padded`. Under NUMBA_DISABLE_JIT=1 pointers and vectors are NumPy arrays,
+so that the kernels can be debugged, and a read past the end of an array raises.
 """
 
 from collections.abc import Callable
@@ -10,22 +11,23 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils, codegen
-from numba.extending import intrinsic as numba_intrinsic
-from numba.extending import models, register_model
+from numba.extending import intrinsic, models, register_model
 
 from sparsesweep.core.arrays import Floats
 from sparsesweep.core.compilation import Function, compiled
+from sparsesweep.models.dictionaries import MAX_ATOMS
 
 Pointer = Any
-intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba_intrinsic
+Operation = Callable[..., Any]
 
 LANES = 8
 # Four wide vectors and their operand must fit in the registers.
 WIDE_LANES = 16 if "+avx512f" in codegen.get_host_cpu_features() else 8
 WIDE_PADDING = 16
-INDEX_BITS = 14
+INDEX_BITS = (MAX_ATOMS - 1).bit_length()
+_MAGNITUDE_BITS, _CACHE_LINE = 2**63 - 2**INDEX_BITS, 64
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 
@@ -41,7 +43,7 @@ def padded(rows: int, columns: int) -> Floats:
     """Return zeros whose rows start on cache lines and hold whole vectors."""
     width = -(-columns // LANES) * LANES
     memory = np.zeros(rows * width + LANES)
-    start = -np.intp(memory.ctypes.data) % 64 // memory.itemsize
+    start = -np.intp(memory.ctypes.data) % _CACHE_LINE // memory.itemsize
     return memory[start : start + rows * width].reshape(rows, width)
 
 
@@ -52,6 +54,11 @@ class Vector(types.Type):  # type: ignore[misc]
 
 
 register_model(Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.llvm))
+
+
+def _instruction(in_numpy: Operation) -> Callable[[Operation], Operation]:
+    """Decorate the function that emits an operation's machine code, with what it computes."""
+    return lambda emitter: in_numpy if vars(config)["DISABLE_JIT"] else intrinsic(emitter)
 
 
 def _spread(builder: Any, scalar: Any, lanes: int) -> Any:
@@ -69,26 +76,28 @@ def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
 
-def _constructors(lanes: int) -> tuple[Callable[..., Any], Callable[..., Any]]:
+def _constructors(lanes: int) -> tuple[Operation, Operation]:
     kind = Vector(lanes)
 
+    @_instruction(lambda start, offset: start[offset + np.arange(lanes)])
     def load(typing: Any, start: Any, offset: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             return builder.load(_address(builder, values[0], values[1], kind), align=8)
 
         return kind(start, types.intp), emit
 
+    @_instruction(lambda: np.zeros(lanes))
     def zeros(typing: Any) -> Any:
         return kind(), lambda *_: kind.llvm(None)
 
-    return intrinsic(load), intrinsic(zeros)
+    return load, zeros
 
 
 load, zeros = _constructors(LANES)
 load_wide, zeros_wide = _constructors(WIDE_LANES)
 
 
-@intrinsic
+@_instruction(lambda array, index: array[index:].reshape(-1))
 def row(typing: Any, array: Any, index: Any) -> Any:
     """A pointer to `array[index]` of a C-ordered array; it costs no reference counting."""
 
@@ -100,7 +109,7 @@ def row(typing: Any, array: Any, index: Any) -> Any:
     return types.CPointer(array.dtype)(array, types.intp), emit
 
 
-@intrinsic
+@_instruction(lambda start, offset, vector: start.put(offset + np.arange(len(vector)), vector))
 def store(typing: Any, start: Any, offset: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(builder, values[0], values[1], vector), align=8)
@@ -108,7 +117,7 @@ def store(typing: Any, start: Any, offset: Any, vector: Any) -> Any:
     return types.void(start, types.intp, vector), emit
 
 
-@intrinsic
+@_instruction(lambda factor, vector, addend: factor * vector + addend)
 def multiply_add(typing: Any, factor: Any, vector: Any, addend: Any) -> Any:
     """factor · vector + addend, where `factor` is a number or a vector."""
     lanes = vector.llvm.count
@@ -120,7 +129,7 @@ def multiply_add(typing: Any, factor: Any, vector: Any, addend: Any) -> Any:
     return vector(factor, vector, addend), emit
 
 
-@intrinsic
+@_instruction(np.reciprocal)
 def reciprocal(typing: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.fdiv(vector.llvm([1.0] * vector.llvm.count), values[0])
@@ -128,7 +137,7 @@ def reciprocal(typing: Any, vector: Any) -> Any:
     return vector(vector), emit
 
 
-@intrinsic
+@_instruction(np.sum)
 def total(typing: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         name = f"llvm.vector.reduce.fadd.v{vector.llvm.count}f64"
@@ -139,7 +148,12 @@ def total(typing: Any, vector: Any) -> Any:
     return types.float64(vector), emit
 
 
-@intrinsic
+def _track_largest(leaders: Floats, vector: Floats, offset: int) -> Any:
+    keys = vector.view(np.int64) & _MAGNITUDE_BITS | offset + np.arange(len(vector))
+    return np.maximum(leaders.view(np.int64), keys).view(np.float64)
+
+
+@_instruction(_track_largest)
 def track_largest(typing: Any, leaders: Any, vector: Any, offset: Any) -> Any:
     """Keep each lane's largest magnitude, with its index written over its last INDEX_BITS bits."""
     lanes = vector.llvm.count
@@ -147,19 +161,18 @@ def track_largest(typing: Any, leaders: Any, vector: Any, offset: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         old, new = (builder.bitcast(value, integers) for value in values[:2])
-        magnitude = builder.and_(new, integers([2**63 - 2**INDEX_BITS] * lanes))
+        magnitude = builder.and_(new, integers([_MAGNITUDE_BITS] * lanes))
         index = builder.add(_spread(builder, values[2], lanes), integers(list(range(lanes))))
-        best = _call(
-            builder, f"llvm.smax.v{lanes}i64", integers, old, builder.or_(magnitude, index)
-        )
+        keys = builder.or_(magnitude, index)
+        best = _call(builder, f"llvm.smax.v{lanes}i64", integers, old, keys)
         return builder.bitcast(best, vector.llvm)
 
     return vector(leaders, vector, types.intp), emit
 
 
-@intrinsic
+@_instruction(lambda leaders: leaders.view(np.int64).max() % 2**INDEX_BITS)
 def index_of_largest(typing: Any, leaders: Any) -> Any:
-    """The index that `track_largest` found: its entry is within 4e-12 of the largest, or NaN."""
+    """The index that `track_largest` found: its entry is the largest but for INDEX_BITS, or NaN."""
     lanes = leaders.llvm.count
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -12,7 +12,11 @@ from sparsesweep.dictionary.learning.options import Stop
 
 History = deque[tuple[Floats, Floats, float]]  # steps, changes of gradient, their inner products
 
-_MEMORY = 8
+# Heuristics: convergence is judged by `is_stationary` alone.
+_MEMORY, _BACKTRACKS = 8, 20
+_RIDGE = 1e-6  # of the preconditioner, times its mean diagonal entry
+_ARMIJO = 1e-4  # the share of the predicted decrease that a step must achieve
+_COST_ROUNDING = 1e-13
 _LONGEST_MOVE = 0.5  # of one atom in one step, so that descent does not leap to another basin
 
 
@@ -70,7 +74,7 @@ def _precondition(point: Point, V: Floats) -> Floats:
     m, p = V.shape
     target, solution = padded(p, m), padded(p, m)
     target[:, :m] = V.T
-    _gauss_seidel(point.curvature, 1e-6 * point.curvature.trace() / p, target, solution)
+    _gauss_seidel(point.curvature, _RIDGE * point.curvature.trace() / p, target, solution)
     return tangent(point.D, solution[:, :m].T)
 
 
@@ -101,13 +105,13 @@ def _line_search(objective: Objective, point: Point, direction: Floats) -> Point
     if not slope < 0:
         return None
     t = min(1.0, _LONGEST_MOVE / _longest_column(direction))
-    for _ in range(20):
+    for _ in range(_BACKTRACKS):
         after = objective(retract(point.D + t * direction))
         change = after.cost - point.cost
-        if abs(change) <= 1e-13 * point.cost:
+        if abs(change) <= _COST_ROUNDING * point.cost:
             # Rounding hides the change in cost, so integrate the slope instead.
             change = t * (slope + inner(after.gradient, direction)) / 2
-        if change <= 1e-4 * t * slope:
+        if change <= _ARMIJO * t * slope:
             return after
         t *= min(0.5, max(0.1, -t * slope / (2 * (change - t * slope))))
     return None

@@ -1,5 +1,7 @@
 """Dictionary learning: the public function and its result."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import get_args
 
@@ -13,6 +15,8 @@ from sparsesweep.dictionary.learning.online import learn_online
 from sparsesweep.dictionary.learning.options import MAX_ITERATIONS, Method, Stop
 from sparsesweep.dictionary.learning.search import search
 from sparsesweep.models.dictionaries import MAX_ATOMS, Seed, normalise, random_directions
+
+_MINI_BATCH = 256
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,10 @@ def learn_dictionary(
 
     `method` "batch" is Riemannian L-BFGS. "online" is the method of Mairal et al., on `batch_size`
     (256) signals at a time; its iterations are passes over X.
+
+    >>> X, _ = ss.dictionary.SignalModel(k=1).draw(np.eye(4), n=200)
+    >>> ss.dictionary.recovered_share(ss.learn_dictionary(X, 4, lam=0.1).dictionary, np.eye(4))
+    1.0
     """
     X, lam = matrix(X, "X"), positive(lam, "lam")
     p, tolerance = count(n_atoms, "n_atoms", most=MAX_ATOMS), nonnegative(tolerance, "tolerance")
@@ -55,7 +63,7 @@ def learn_dictionary(
     limit = count(max_iterations, "max_iterations", 0)
     if batch_size is not None and method != "online":
         raise ValueError('batch_size applies only to method="online"')
-    batch_size = count(256 if batch_size is None else batch_size, "batch_size")
+    batch_size = count(_MINI_BATCH if batch_size is None else batch_size, "batch_size")
     rng = np.random.default_rng(seed)
 
     D = search(X, p, lam, rng) if init is None else _start(init, (len(X), p), rng)

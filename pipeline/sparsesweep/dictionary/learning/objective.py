@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsesweep.core.arrays import Floats
-from sparsesweep.dictionary.lasso.batches import Coder, Summary, as_rows, batch_slices, map_batches
-from sparsesweep.dictionary.lasso.signal_loops import Codes
+from sparsesweep.dictionary.lasso.batches import Coder, as_rows, batch_slices, map_batches
+from sparsesweep.dictionary.lasso.signal_loops import Codes, Summary
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from sparsesweep.core.arrays import Floats, Indices
+from sparsesweep.core.arrays import Floats
 from sparsesweep.core.compilation import compiled
 from sparsesweep.dictionary.lasso.batches import Coder, as_rows
-from sparsesweep.dictionary.lasso.signal_loops import Codes, Integers
+from sparsesweep.dictionary.lasso.signal_loops import Codes
 from sparsesweep.dictionary.learning.descent import is_stationary
 from sparsesweep.dictionary.learning.objective import Objective, Point
 from sparsesweep.dictionary.learning.options import Stop
+
+_UNUSED = 1e-14  # the share of the energy that subtraction may leave with an unused atom
 
 
 def learn_online(
@@ -37,20 +39,18 @@ def learn_online(
         for i, batch in enumerate(batches):
             signals, old = as_rows(X[:, batch]), codes[i]
             codes[i] = new = Coder(atoms.T, objective.lam).code(signals, old)
-            _add_moments(moments, signals, *new, 1.0)
+            _add_moments(moments, signals, new, sign=1.0)
             if old:
-                _add_moments(moments, signals, *old, -1.0)
+                _add_moments(moments, signals, old, sign=-1.0)
             _update_atoms(atoms, moments)
         point, passes = objective(atoms.T.copy()), passes + 1
     return point, "converged", passes
 
 
 @compiled
-def _add_moments(
-    moments: Floats, signals: Floats, values: Floats, atoms: Integers, starts: Indices, sign: float
-) -> None:
+def _add_moments(moments: Floats, signals: Floats, codes: Codes, sign: float) -> None:
     """`moments` holds A beside Bᵀ."""
-    p, width = moments.shape
+    (p, width), (values, atoms, starts) = moments.shape, codes
     for i in range(len(signals)):
         for j in range(starts[i], starts[i + 1]):
             for other in range(starts[i], starts[i + 1]):
@@ -67,7 +67,7 @@ def _update_atoms(atoms: Floats, moments: Floats) -> None:
     for j in range(p):
         energy += moments[j, j]
     for j in range(p):
-        if moments[j, j] <= 1e-14 * energy:  # unused, but for what subtraction left behind
+        if moments[j, j] <= _UNUSED * energy:
             continue
         for i in range(m):
             atoms[j, i] = moments[j, p + i]

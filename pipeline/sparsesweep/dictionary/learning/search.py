@@ -11,7 +11,9 @@ from sparsesweep.models.dictionaries import MAX_ATOMS, random_directions
 
 _SIGNALS_PER_ATOM = 30
 _LEAST_LAM = 0.15  # times the signals' root-mean-square norm
-_MAX_ROUNDS = 10
+_MAX_ROUNDS, _ROUGH_TOLERANCE = 10, 1e-2
+_FIRST_STEPS, _CROWDED_STEPS, _PRUNED_STEPS = 10, 4, 3
+_LEAST_GAIN = 0.05  # of a round, in units of one atom's share of the cost
 
 
 def _random_signals(X: Floats, p: int, rng: np.random.Generator) -> Floats:
@@ -32,12 +34,16 @@ def search(X: Floats, p: int, lam: float, rng: np.random.Generator) -> Floats:
     n = X.shape[1]
     X = X[:, rng.choice(n, min(n, _SIGNALS_PER_ATOM * p), replace=False)]
     objective = Objective(X, max(lam, _LEAST_LAM * (inner(X, X) / X.shape[1]) ** 0.5))
+
+    def improve(D: Floats, steps: int) -> Point:
+        return descend(objective, objective(D), _ROUGH_TOLERANCE, steps)[0]
+
     spare = min(1 + p // 3, MAX_ATOMS - p)
     D, best = _random_signals(X, p + spare, rng), None
     for _ in range(_MAX_ROUNDS):
-        crowded, _, _ = descend(objective, objective(D), 1e-2, 4 if best else 10)
-        point, _, _ = descend(objective, objective(_strongest(crowded, p)), 1e-2, 3)
-        if best and point.cost > (1 - 0.05 / p) * best.cost:  # far less than one atom's worth
+        crowded = improve(D, _CROWDED_STEPS if best else _FIRST_STEPS)
+        point = improve(_strongest(crowded, p), _PRUNED_STEPS)
+        if best and point.cost > (1 - _LEAST_GAIN / p) * best.cost:
             return min(best, point, key=lambda each: each.cost).D
         best = point
         D = np.hstack([point.D, _worst_residuals(objective, point.D, spare, rng)])

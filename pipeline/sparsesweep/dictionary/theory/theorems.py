@@ -1,5 +1,7 @@
 """What Gribonval, Jenatton and Bach guarantee. Numbers in brackets are their equations."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from sparsesweep.core.arrays import Floats, count, nonnegative, one_of, positive
 from sparsesweep.dictionary.checks import unit_atoms
-from sparsesweep.dictionary.guarantees.coherence import (
+from sparsesweep.dictionary.theory.coherence import (
     Isometry,
     cumulative_coherence,
     frame_bound,
@@ -112,19 +114,14 @@ class Guarantees:
         most_atoms = self.p / (16 * (self.operator_norm + 1) ** 2)
         dependence = 84 * self._dependence / (1 - 2 * mu) if mu < 0.5 else math.inf
         spread = model.mean_square / (M * model.mean_magnitude)
+        noise = model.noise_bound / M
         most_noise = 3.5 * (self.c_max - self.c_min) * self.relative_lam
         rows = [
             ("17", "μ_k ≤ 1/4", mu, "≤", 0.25),
             ("18", "k ≤ p / (16 (B + 1)²)", model.k, "≤", most_atoms),
             ("19", "84 (B + 1) Γ k / (p (1 − 2μ_k)) < E a² / (M_α E|a|)", dependence, "<", spread),
             ("22", "λ ≤ a_min / 4", self.lam, "≤", model.least_magnitude / 4),
-            (
-                "23",
-                "M_ε / M_α < 3.5 (C_max − C_min) λ / E|a|",
-                model.noise_bound / M,
-                "<",
-                most_noise,
-            ),
+            ("23", "M_ε / M_α < 3.5 (C_max − C_min) λ / E|a|", noise, "<", most_noise),
         ]
         return tuple(Hypothesis(*row) for row in rows)
 
@@ -190,10 +187,8 @@ class Guarantees:
         inliers, gap, needed = positive(inliers, "inliers"), self.gap(r), self.sample_size(r, x)
         if gap is None or needed is None or inliers <= needed:
             return None
-        margin, root = (
-            inliers * gap * (1 - math.sqrt(needed / inliers)),
-            math.sqrt(frame_bound(self.D0)),
-        )
+        margin = inliers * gap * (1 - math.sqrt(needed / inliers))
+        root = math.sqrt(frame_bound(self.D0))
         unit = margin / (self.lam * r)
         printed = unit * math.sqrt(self.model.k) * root**3 / self.p**1.5 if r <= root / 2 else 0.0
         distortion = (math.sqrt(1 + self.isometry.upper) + r) ** 2 / self._least_singular_value(r)
@@ -238,6 +233,9 @@ def guarantees(D0: ArrayLike, model: SignalModel, lam: float, r: float | None = 
     """Test the hypotheses of Theorems 1 and 2 for an m×p dictionary with unit atoms.
 
     The result prints as a table, with Theorem 2 at radius r (by default the middle of the range).
+
+    >>> ss.guarantees(np.eye(64), ss.dictionary.SignalModel(k=1), lam=0.25).holds
+    True
     """
     D0 = unit_atoms(D0, "D0")
     if not isinstance(model, SignalModel):

@@ -1,5 +1,7 @@
 """The cost around the reference dictionary: spheres, the expected rise, and the lowest found."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 
@@ -9,10 +11,19 @@ from numpy.typing import ArrayLike
 
 from sparsesweep.core.arrays import Floats, count, matrix, nonnegative, positive
 from sparsesweep.dictionary.checks import dictionary_and_signals, same_shape, unit_atoms
-from sparsesweep.dictionary.guarantees.coherence import MAX_SUPPORTS, all_supports, blocks
 from sparsesweep.dictionary.learning.objective import Objective, Point, inner, tangent
+from sparsesweep.dictionary.theory.coherence import (
+    BLOCK_ENTRIES,
+    MAX_SUPPORTS,
+    all_supports,
+    blocks,
+)
 from sparsesweep.models.dictionaries import Seed
 from sparsesweep.models.dictionary_signals import SignalModel, random_supports
+
+_ROUNDING = 1e-15
+_LEAST_PIVOT = 1e-6  # of the Cholesky factor of atoms that count as independent
+_NUDGE, _LEAST_MOVE = 1e-12, 1e-4  # of the search on the sphere, times the cost and times r
 
 
 @dataclass(frozen=True)
@@ -34,7 +45,11 @@ class SphereSearch:
 
 
 def sphere_point(D0: ArrayLike, direction: ArrayLike, r: float) -> Floats:
-    """Return the dictionary with unit atoms at Frobenius distance r from D0 in an m×p direction."""
+    """Return the dictionary with unit atoms at Frobenius distance r from D0 in an m×p direction.
+
+    >>> ss.dictionary.sphere_point(np.eye(2), [[0, 0], [1, 0]], r=1).round(3).tolist()
+    [[0.5, 0.0], [0.866, 1.0]]
+    """
     D0, direction = unit_atoms(D0, "D0"), matrix(direction, "direction")
     if direction.shape != D0.shape:
         raise ValueError(f"direction has shape {direction.shape} but D0 has shape {D0.shape}")
@@ -44,7 +59,7 @@ def sphere_point(D0: ArrayLike, direction: ArrayLike, r: float) -> Floats:
 def _sphere_point(D0: Floats, direction: Floats, r: float) -> Floats:
     g = tangent(D0, tangent(D0, direction))
     lengths = np.linalg.norm(g, axis=0)
-    moving = lengths > 1e-14 * np.linalg.norm(direction, axis=0)
+    moving = lengths > 10 * _ROUNDING * np.linalg.norm(direction, axis=0)
     reach = 2 * math.sqrt(moving.sum())
     if r > reach or not reach:
         raise ValueError(f"this direction turns {moving.sum()} atoms, so r cannot exceed {reach:g}")
@@ -69,7 +84,12 @@ def expected_rise(
     max_supports: int = MAX_SUPPORTS,
     seed: Seed = 0,
 ) -> ExpectedRise:
-    """Proposition 1, for m×p dictionaries; beyond `max_supports` supports, on a sample of them."""
+    """Proposition 1, for m×p dictionaries; beyond `max_supports` supports, on a sample of them.
+
+    >>> D, model = [[0.8, 0], [0.6, 1]], ss.dictionary.SignalModel(k=1)
+    >>> round(ss.dictionary.expected_rise(D, np.eye(2), model, lam=0.1).value, 6)
+    0.08
+    """
     D, D0, lam = unit_atoms(D, "D"), unit_atoms(D0, "D0"), positive(lam, "lam")
     same_shape(D, D0)
     p, k = D.shape[1], count(model.k, "k", most=D.shape[1])
@@ -78,7 +98,8 @@ def expected_rise(
         batches = all_supports(p, k)
     else:
         sample = random_supports(np.random.default_rng(seed), max_supports, p, k)
-        batches = iter(np.array_split(sample, min(max_supports, 1 + sample.size * k // 2**18)))
+        parts = min(max_supports, 1 + sample.size * k // BLOCK_ENTRIES)
+        batches = iter(np.array_split(sample, parts))
     products, traces = (D.T @ D, D.T @ D0, D0.T @ D0), []
     for supports in batches:
         G, K, G0 = (blocks(product, supports) for product in products)
@@ -95,7 +116,7 @@ def expected_rise(
 
 def _independent(grams: Floats) -> bool:
     try:
-        return bool(np.einsum("sii->si", np.linalg.cholesky(grams)).min() > 1e-6)
+        return bool(np.einsum("sii->si", np.linalg.cholesky(grams)).min() > _LEAST_PIVOT)
     except np.linalg.LinAlgError:
         return False
 
@@ -107,12 +128,15 @@ def search_sphere(
 
     It descends on the sphere for `steps` steps from each of four starts: a random direction, the
     steepest one, and two moves of a single atom (the least used, and the most pulled).
+
+    >>> ss.dictionary.search_sphere(np.eye(3), X=np.eye(3), lam=0.1, r=0.2).upper_bound > 0
+    True
     """
     D0, X = dictionary_and_signals(unit_atoms(D0, "D0"), X)
     r, steps = positive(r, "r"), count(steps, "steps", 0)
     objective = Objective(X, positive(lam, "lam"))
     centre, random = objective(D0), np.random.default_rng(seed).standard_normal(D0.shape)
-    downhill = 1e-12 * centre.cost * random - centre.gradient if centre.gradient_norm else random
+    downhill = _NUDGE * centre.cost * random - centre.gradient if centre.gradient_norm else random
     pulls = np.linalg.norm(centre.gradient, axis=0)
     directions = [random, downhill]
     if r < 2:
@@ -134,13 +158,11 @@ def _descend_on_sphere(
         along = inner(point.gradient, outward) / (inner(outward, outward) or 1)
         slope = point.gradient - along * outward
         steepness = math.sqrt(inner(slope, slope))
-        if steepness * move <= 1e-15 * point.cost or move < 1e-4 * r:
+        if steepness * move <= _ROUNDING * point.cost or move < _LEAST_MOVE * r:
             break
         try:
             D = _sphere_point(D0, point.D - D0 - move / steepness * slope, r)
-        except (
-            ValueError
-        ):  # unused atoms have reached their negatives, where they have no direction
+        except ValueError:  # unused atoms have reached their negatives, and have no direction
             break
         after = objective(D)
         point, move = (after, 1.5 * move) if after.cost < point.cost else (point, move / 3)
