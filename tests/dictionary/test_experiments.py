@@ -1,9 +1,12 @@
+import contextvars
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
 import sparsesweep as ss
 from sparsesweep import dictionary as dl
+from sparsesweep.experiment.instances import handed_over
 from sparsesweep.experiment.seeds import Draws
 from sparsesweep.experiments.dictionary_landscape.trial import dictionary_landscape
 from sparsesweep.experiments.dictionary_recovery.trial import check, dictionary_recovery
@@ -52,17 +55,20 @@ def test_descent_is_not_held_up_by_atoms_that_fall_out_of_use():
     ).all()
 
 
+def with_instance(**parameters):
+    context, instance = contextvars.copy_context(), {}
+    context.run(handed_over.set, instance)
+    return context.run(dictionary_recovery, Draws(0, 0), **parameters) | instance
+
+
 def test_all_starts_and_methods_reach_the_same_minimum():
     cells = [
-        dictionary_recovery(Draws(0, 0), **SMALL, start=start, learning_method=method)
+        with_instance(**SMALL, start=start, learning_method=method)
         for start in ("reference", "perturbed", "search")
         for method in ("batch", "online")
     ]
     for cell in cells:
-        reference_cost = cell["cost"] - cell["cost_above_reference"]  # the same on the same X
-        assert reference_cost == pytest.approx(
-            cells[0]["cost"] - cells[0]["cost_above_reference"], rel=1e-12
-        )
+        np.testing.assert_array_equal(cell["X"], cells[0]["X"])
         np.testing.assert_allclose(cell["learned"], cells[0]["learned"], atol=1e-4)
         assert cell["cost_above_reference"] < 0
     assert np.linalg.norm(cells[2]["init"] - cells[2]["D0"]) == pytest.approx(1)
