@@ -21,8 +21,7 @@ import sparsesweep as ss
 from sparsesweep.models.ensembles import draw_matrix
 from sparsesweep.recovery.problem import Problem
 from sparsesweep.recovery.proof import prove
-from sparsesweep.recovery.solvers.interior import method as interior
-from sparsesweep.recovery.solvers.newton import method as newton
+from sparsesweep.recovery.solvers import tuning
 
 HADAMARD = scipy.linalg.hadamard(8)
 
@@ -58,9 +57,11 @@ def test_every_answer_carries_its_proof(kind, seed):
     injective = np.linalg.matrix_rank(Phi[:, x0 != 0]) == np.count_nonzero(x0)
     assert verdict.identifiable == (gamma <= 1 + 1e-6)
     assert verdict.unique == (gamma < 1 - 1e-6 and injective)
+    assert verdict.solver == "fast"
     for found in ss.certificate_path(Phi, x0, ALPHAS):
         assert found.identifiable == verdict.identifiable
         assert_proved(Phi, x0, found)
+        assert found.solver == "fast"
 
 
 @pytest.mark.parametrize("alpha", ALPHAS)
@@ -209,14 +210,15 @@ def test_bad_input_is_named(Phi, x0, alpha, named):
 def test_cvxpy_takes_over_and_an_unproved_answer_is_an_error(monkeypatch):
     Phi, x0 = gaussian(20, 30, 5)
     expected = ss.certificate(Phi, x0, 1)
-    monkeypatch.setattr(interior, "MAX_ITERATIONS", 1)
+    monkeypatch.setattr(tuning, "MAX_ITERATIONS", 1)
     found = ss.certificate(Phi, x0, 1)
     assert (expected.solver, found.solver) == ("fast", "cvxpy")
     assert list(found.extended_support) == list(expected.extended_support)
     monkeypatch.undo()
-    monkeypatch.setattr(newton, "MAX_STEPS", 0)
-    with pytest.raises(ss.UnprovedError, match="alpha = 3"):
+    monkeypatch.setattr(tuning, "MAX_STEPS", 0)
+    with pytest.raises(ss.UnprovedError, match="alpha = 3") as refusal:
         ss.certificate(Phi, x0, 3)
+    refusal.match(r"interior point: the gap fell to \de-\d+, but .*; cvxpy: ")
 
 
 def test_the_proof_rejects_answers_that_are_slightly_off():
@@ -230,7 +232,7 @@ def test_the_proof_rejects_answers_that_are_slightly_off():
         (math.nan, 1),
         (1, math.nan),
     ]:
-        assert prove(problem, -x_factor * found.v, p_factor * found.p) is None
+        assert not prove(problem, -x_factor * found.v, p_factor * found.p)
 
 
 @pytest.mark.parametrize("solver", ["fast", "cvxpy"])

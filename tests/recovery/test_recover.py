@@ -31,8 +31,12 @@ def test_every_answer_is_optimal(kind, seed):
     w = 10 ** rng.uniform(-3, -1) * rng.standard_normal(len(Phi))
     for alpha in ALPHAS:
         tau = rng.uniform(1, 3) * lp_norm(w, alpha)
-        assert_optimal(Phi, Phi @ x0 + w, tau, alpha, ss.recover(Phi, Phi @ x0 + w, tau, alpha))
-    assert_optimal(Phi, Phi @ x0, 0, 2, ss.recover(Phi, Phi @ x0))
+        found = ss.recover(Phi, Phi @ x0 + w, tau, alpha)
+        assert_optimal(Phi, Phi @ x0 + w, tau, alpha, found)
+        assert found.solver == "fast"
+    found = ss.recover(Phi, Phi @ x0)
+    assert_optimal(Phi, Phi @ x0, 0, 2, found)
+    assert found.solver == "fast"
 
 
 @pytest.mark.parametrize("tau_ratio", [0, 0.2, 2])

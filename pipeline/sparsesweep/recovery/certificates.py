@@ -1,5 +1,7 @@
 """Minimum-norm certificates and extended supports (Degraux et al., Section 2)."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,12 +13,11 @@ from numpy.typing import ArrayLike
 from sparsesweep.core.arrays import Floats, Indices, Mask
 from sparsesweep.core.errors import UnprovedError
 from sparsesweep.recovery.arguments import Solver, checked_instance, checked_solver
-from sparsesweep.recovery.identifiability import Identifiability
 from sparsesweep.recovery.norms import checked_alpha, largest
-from sparsesweep.recovery.problem import Problem, Solution
-from sparsesweep.recovery.proof import ROUNDING, TOLERANCE
+from sparsesweep.recovery.problem import Identifiability, Problem, Solution, Stop
+from sparsesweep.recovery.solvers import strategy
 from sparsesweep.recovery.solvers.linear_algebra import column_span, gram_factor
-from sparsesweep.recovery.solvers.newton.continuation import solve_path
+from sparsesweep.recovery.tolerances import ROUNDING, TOLERANCE
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,9 @@ def certificate(
     Phi is m×n, x0 has n entries and support I, and α lies in [1, ∞]. The extended support holds
     the j with |φ_jᵀp| = 1 for every solution p. Raises `UnprovedError` if no solver proves an
     answer to 1e-9.
+
+    >>> ss.certificate([[1, 1, 0], [0, 1, 2]], [1, 0, 0], alpha=2).extended_support
+    array([0, 1])
     """
     return certificate_path(Phi, x0, [alpha], solver)[0]
 
@@ -58,6 +62,9 @@ def certificate_path(
     """Return `certificate` for each of `alphas`, in their order; neighbours share the work.
 
     With `return_errors`, an α that cannot be proved has its `UnprovedError` in the list.
+
+    >>> [c.norm for c in ss.certificate_path(np.eye(2), [1, -1], [1, "inf"])]
+    [1.0, 2.0]
     """
     if isinstance(alphas, str) or not isinstance(alphas, Iterable):
         raise ValueError(f"alphas must be a list of values, not {alphas!r}")
@@ -80,7 +87,7 @@ def certificates_or_errors(
     problem = Problem.of_certificate(Phi, x0)
     try:
         with np.errstate(all="ignore"):
-            found = solve_path(problem, alphas, solver)
+            found = strategy.certificates(problem, alphas, solver)
     except UnprovedError as error:
         return [error] * len(alphas)
     if isinstance(found, Identifiability):
@@ -89,17 +96,16 @@ def certificates_or_errors(
             Certificate(alpha, False, None, found.v, math.inf, None, None, False, 0.0, found.solver)
             for alpha in alphas
         ]
-    supports = {alpha: _saturated(problem.with_alpha(alpha), s) for alpha, s in found.items()}
-    injective = {alpha: s.injective for alpha, s in found.items()}
-    unknown = sorted(alpha for alpha in found if 1 < alpha < math.inf and not injective[alpha])
+    proved = {alpha: s for alpha, s in found.items() if s}
+    supports = {alpha: _saturated(problem.with_alpha(alpha), s) for alpha, s in proved.items()}
+    injective = {alpha: s.injective for alpha, s in proved.items()}
+    unknown = sorted(alpha for alpha in proved if 1 < alpha < math.inf and not injective[alpha])
     injective.update(zip(unknown, _injective(Phi, [supports[a] for a in unknown]), strict=True))
 
     def answer(alpha: float) -> Certificate | UnprovedError:
-        if alpha not in found:
-            return UnprovedError(
-                f"neither solver could prove the certificate for alpha = {alpha:g}"
-            )
-        s, J = found[alpha], np.flatnonzero(supports[alpha])
+        if isinstance(s := found[alpha], Stop):
+            return UnprovedError(f"could not prove a certificate for {alpha = :g} ({s.reason})")
+        J = np.flatnonzero(supports[alpha])
         excess = np.abs(s.x[supports[alpha] & ~problem.fixed])
         regular = injective[alpha] and bool((excess > ROUNDING * largest(s.x)).all())
         if 2 < alpha < math.inf:

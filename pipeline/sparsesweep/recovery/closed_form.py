@@ -4,6 +4,8 @@ On the extended support J, x_J = x⁰_J + Rw − t·v_J, and the residual is Qw 
 Q = Id − Φ_J R. For α = 1 and ∞, t = τ; for α = 2, t = √(τ² − ‖Qw‖²).
 """
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 
@@ -54,6 +56,9 @@ def predict(
 
     Phi is m×n, x0 has n entries, w has m, and α is 1, 2 or ∞. Raises `NotRegularError` if x0 is
     not identifiable or not regular.
+
+    >>> ss.predict(np.eye(2), [1, 0], w=[0, 0.1], tau=0.25, alpha="inf").x
+    array([0.75, 0.  ])
     """
     Phi, x0 = checked_instance(Phi, x0)
     w, tau = vector(w, "w", len(Phi), "row of Phi"), nonnegative(tau, "tau")
@@ -63,7 +68,11 @@ def predict(
 def noise_constants(
     Phi: ArrayLike, x0: ArrayLike, alpha: float | str, solver: Solver = "fast"
 ) -> NoiseConstants:
-    """Return the constants of Theorem 1 for α = 1, 2 or ∞; c1 is the largest that is valid."""
+    """Return the constants of Theorem 1 for α = 1, 2 or ∞; c1 is the largest that is valid.
+
+    >>> ss.noise_constants(np.eye(2), [1, 0], alpha="inf").max_tau
+    0.5
+    """
     Phi, x0 = checked_instance(Phi, x0)
     return ClosedForm(Phi, x0, certificate(Phi, x0, _closed_form_alpha(alpha), solver)).constants
 

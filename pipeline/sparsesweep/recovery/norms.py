@@ -1,9 +1,12 @@
 """The ℓα norms and their conjugate exponents."""
 
+from __future__ import annotations
+
 import math
 import numbers
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sparsesweep.core.arrays import Floats
 from sparsesweep.core.compilation import compiled
@@ -30,8 +33,12 @@ def conjugate(alpha: float) -> float:
     return 1.0 if alpha == math.inf else alpha / (alpha - 1)
 
 
-def norm(u: Floats, alpha: float) -> float:
-    """Return ‖u‖_α, without overflow for any α."""
+def norm(u: ArrayLike, alpha: float) -> float:
+    """Return ‖u‖_α, without overflow for any α.
+
+    >>> ss.recovery.norm([3, -4], 2)
+    5.0
+    """
     return _norm(np.array(u, dtype=np.float64), float(alpha))
 
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self, final
 
 import numpy as np
 
@@ -45,6 +45,10 @@ class Problem:
         """Whether this is a linear program."""
         return self.tau == 0 or self.alpha in (1, math.inf)
 
+    @property
+    def tall(self) -> bool:
+        return len(self.y) > len(self.s)
+
     def with_alpha(self, alpha: float) -> Self:
         return self if alpha == self.alpha else replace(self, alpha=alpha)
 
@@ -62,6 +66,7 @@ class Problem:
         )
 
 
+@final
 @dataclass(frozen=True)
 class Solution:
     """A proved primal-dual pair."""
@@ -75,3 +80,29 @@ class Solution:
     # also that it is square, and that the rows are not degenerate.
     injective: bool = False
     solver: str = "fast"
+
+
+@final
+@dataclass(frozen=True)
+class Identifiability:
+    """The verdict on x⁰, with its proof.
+
+    `p` has Φ_Iᵀp = s and ‖Φᵀp‖_∞ ≤ 1 if x⁰ is identifiable, strictly off I if it is unique.
+    `v` has Φv = 0 and ⟨s, v_I⟩ ≥ ‖v_{I^c}‖₁ if x⁰ is not unique, strictly if not identifiable.
+    """
+
+    identifiable: bool
+    unique: bool
+    p: Floats | None
+    v: Floats | None
+    solver: str = "fast"
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Why an attempt gave no answer. It is false, so `a or b` tries b if a stops."""
+
+    reason: str
+
+    def __bool__(self) -> Literal[False]:
+        return False

@@ -10,6 +10,7 @@ from sparsesweep.core.arrays import Floats, Indices, Mask
 from sparsesweep.core.compilation import compiled
 from sparsesweep.recovery.norms import largest
 from sparsesweep.recovery.problem import Problem
+from sparsesweep.recovery.solvers import tuning
 
 Pair = tuple[Floats, Floats]  # multipliers z, and the values b that they hold within |b| ≤ 1
 
@@ -84,7 +85,7 @@ class Guess:
 
         A multiplier or slack can be too small for the iterates to resolve, yet not zero.
         """
-        if len(self.pairs) == 1 or not 0 < abs(surplus := self.surplus) <= 2:
+        if len(self.pairs) == 1 or not 0 < abs(surplus := self.surplus) <= tuning.MOST_SURPLUS:
             return
         for columns in range(min(surplus, 0), max(surplus, 0) + 1):
             rows = (surplus - columns) * (1 if self.problem.alpha == 1 else -1)
@@ -112,7 +113,7 @@ def guess(
 def _with_more(signs: Floats, pair: Pair, count: int, free: Mask) -> Floats:
     """Activate the `count` likeliest inactive entries; if negative, release the least likely."""
     z, b = pair
-    likelihood = np.abs(z) / np.maximum(1 - np.abs(b), 1e-16)
+    likelihood = np.abs(z) / np.maximum(1 - np.abs(b), tuning.LEAST_SLACK)
     candidates = np.flatnonzero(free & ((signs == 0) == (count > 0)))
     chosen = candidates[np.argsort(-count * likelihood[candidates])[: abs(count)]]
     signs = signs.copy()
@@ -133,9 +134,8 @@ def _active(z: Floats, b: Floats, z_before: Floats, b_before: Floats, bias: floa
     signs = np.zeros(len(b))
     for i in range(len(b)):
         slack = 1 - abs(b[i])
-        held = abs(z[i]) > 0.5 * abs(z_before[i]) and slack < min(
-            0.3 * (1 - abs(b_before[i])), 1e-2
-        )
+        collapsing = slack < min(tuning.HELD_SLACK * (1 - abs(b_before[i])), tuning.SMALL_SLACK)
+        held = collapsing and abs(z[i]) > tuning.HELD_MULTIPLIER * abs(z_before[i])
         if held or abs(z[i]) * total > bias * square * slack:
             signs[i] = math.copysign(1.0, b[i])
     return signs

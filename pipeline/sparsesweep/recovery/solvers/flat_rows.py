@@ -5,23 +5,23 @@ optimal to 1e-9 can still have the wrong extended support. So they are solved fo
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from sparsesweep.core.arrays import Floats, Mask
 from sparsesweep.recovery.norms import largest, norm
-from sparsesweep.recovery.problem import Problem, Solution
-from sparsesweep.recovery.proof import ROUNDING, TOLERANCE, prove
-from sparsesweep.recovery.solvers import cvxpy_models as reference
-from sparsesweep.recovery.solvers.interior.crossover import solve_cold
+from sparsesweep.recovery.problem import Problem, Solution, Stop
+from sparsesweep.recovery.proof import prove
 from sparsesweep.recovery.solvers.linear_algebra import column_span, gram_factor
+from sparsesweep.recovery.tolerances import FLAT, ROUNDING, TOLERANCE
 
-FLAT = 1e-6  # an entry of Φv or v below this share of the largest does not count as resolved
 
-
-def settle_flat_rows(problem: Problem, solution: Solution, held: int = 0) -> Solution | None:
-    """Return the solution with p determined beyond its `held` first entries; None on failure."""
+def settle_flat_rows(
+    problem: Problem, solution: Solution, solve: Callable[[Problem], Solution | Stop], held: int = 0
+) -> Solution | Stop:
+    """Return the solution with p determined beyond its `held` first entries."""
     x, p = solution.x, solution.p
     if not 1 < problem.alpha < 2:
         return solution
@@ -38,9 +38,9 @@ def settle_flat_rows(problem: Problem, solution: Solution, held: int = 0) -> Sol
     p, size = p.copy(), largest(p)
     for alpha in (2.0, problem.alpha):
         smaller = _on_flat_rows(rows, offset, np.sign(solution.eta), active, size, alpha)
-        rough = solve_cold(smaller) or reference.solve(smaller)
-        if rough is None or (found := settle_flat_rows(smaller, rough, held=1)) is None:
-            return None
+        rough = solve(smaller)
+        if not (found := rough and settle_flat_rows(smaller, rough, solve, held=1)):
+            return Stop("the small entries of p stay open")
         p[flat] = found.p[1:]
         size = norm(p[flat], 2) / math.sqrt(len(rows))
         if size * np.abs(rows).max() < TOLERANCE:

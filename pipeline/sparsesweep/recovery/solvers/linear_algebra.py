@@ -1,7 +1,4 @@
-"""Dense products and Cholesky factors for the solvers' inner loops.
-
-A matrix may be stored in float32, which halves the memory traffic; vectors are always float64.
-"""
+"""Dense products and factors. A matrix may be float32, to halve the traffic; vectors never are."""
 
 from typing import Any
 
@@ -11,13 +8,9 @@ from scipy.linalg import blas, lapack, qr
 
 from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.core.compilation import compiled
+from sparsesweep.recovery.tolerances import CLEAR_PIVOT, SINGULAR
 
 Matrix = NDArray[np.floating[Any]]
-
-# A matrix with fewer entries stays in the cache, and float32 gains nothing.
-SINGLE_FROM = 40_000
-# A relative pivot below this counts as zero.
-SINGULAR = 1e-11
 
 
 @compiled
@@ -91,7 +84,9 @@ def cholesky(B: Matrix, diagonal: Floats, ridge: float) -> Matrix | None:
     if B.size == 0:
         return np.diag(np.sqrt(diagonal)).astype(B.dtype)
     gram = syrk(1.0, B.T, lower=1) if B.flags.c_contiguous else syrk(1.0, B, trans=1, lower=1)
-    _raise_diagonal(gram.ravel("K"), diagonal, ridge)
+    entries = (gram.diagonal() + diagonal) * (1 + ridge)
+    # An empty row is coupled to nothing, so any pivot serves.
+    gram.ravel("K")[:: len(gram) + 1] = entries + (entries == 0)
     lower, failed = potrf(gram, lower=1, overwrite_a=1, clean=0)
     return None if failed else lower.T
 
@@ -102,10 +97,10 @@ def gram_factor(A: Floats) -> Matrix | None:
     The Gram matrix squares the condition number, so None does not prove that they are dependent.
     """
     squares = np.einsum("ij,ij->j", A, A)
-    if A.shape[1] > len(A) or not (squares > 1e-24 * squares.max()).all():
+    if A.shape[1] > len(A) or not (squares > SINGULAR**2 * squares.max()).all():
         return None
     R = cholesky(A, np.zeros(A.shape[1]), 0.0)
-    return R if R is not None and (R.diagonal() ** 2 > 1e-8 * squares).all() else None
+    return R if R is not None and (R.diagonal() ** 2 > CLEAR_PIVOT * squares).all() else None
 
 
 def column_span(A: Floats) -> tuple[Floats, Indices]:
@@ -113,11 +108,3 @@ def column_span(A: Floats) -> tuple[Floats, Indices]:
     lengths = np.linalg.norm(A, axis=0)
     Q, R, order = qr(A / np.where(lengths > 0, lengths, 1), mode="economic", pivoting=True)
     return Q[:, : np.count_nonzero(np.abs(R.diagonal()) > SINGULAR)], order.astype(np.intp)
-
-
-@compiled
-def _raise_diagonal(flat: Matrix, diagonal: Floats, ridge: float) -> None:
-    for i in range(len(diagonal)):
-        entry = (flat[i * (len(diagonal) + 1)] + diagonal[i]) * (1 + ridge)
-        # An empty row is coupled to nothing, so any pivot serves.
-        flat[i * (len(diagonal) + 1)] = entry if entry != 0 else 1.0

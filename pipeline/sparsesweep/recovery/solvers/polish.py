@@ -1,6 +1,5 @@
 """From a nearly optimal pair to the exact one: solve on the guessed active sets, and prove."""
 
-import itertools
 from dataclasses import replace
 from functools import partial
 
@@ -10,32 +9,51 @@ from scipy.linalg import lapack
 
 from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.core.compilation import compiled
-from sparsesweep.recovery.norms import largest
-from sparsesweep.recovery.problem import Solution
-from sparsesweep.recovery.proof import ROUNDING, prove, without_dust
-from sparsesweep.recovery.solvers.active_sets import Guess
-from sparsesweep.recovery.solvers.linear_algebra import SINGULAR, cholesky_solve, gram_factor
+from sparsesweep.recovery.norms import largest, norm
+from sparsesweep.recovery.problem import Problem, Solution, Stop
+from sparsesweep.recovery.proof import prove, without_dust
+from sparsesweep.recovery.solvers.active_sets import Guess, guess
+from sparsesweep.recovery.solvers.linear_algebra import cholesky_solve, gram_factor
 from sparsesweep.recovery.solvers.newton.active_columns import ActiveColumns
-from sparsesweep.recovery.solvers.newton.method import settle
+from sparsesweep.recovery.solvers.newton.method import euclidean, settle
+from sparsesweep.recovery.solvers.tuning import BIASES, NEAR_ZERO_TAU
+from sparsesweep.recovery.tolerances import FACE_MISFIT, ROUNDING, SINGULAR
 
 
-def polish(guessed: Guess) -> Solution | None:
+def polish(guessed: Guess) -> Solution | Stop:
     """Return the proved solution on the guessed sets, if they are right or very nearly so."""
     problem, support = guessed.problem, guessed.support
-    if problem.linear:
-        attempts = map(_on_face, itertools.chain(guessed.made_square(), [guessed]))
-        return next(filter(None, attempts), None)
     if not support.any():
-        return None
+        return Stop("no column looks active")
+    if problem.linear:
+        return next(filter(None, map(_on_face, guessed.made_square())), None) or _on_face(guessed)
     columns = ActiveColumns(problem.Phi)
     columns.reset(problem.active_columns(support))
     return settle(problem, columns, guessed.x * support, guessed.p)
 
 
-def _on_face(guessed: Guess) -> Solution | None:
+def from_small_tau(problem: Problem) -> Solution | Stop:
+    """For τ = 0, try the face that a small τ leads to: quick and right if x is sparse enough."""
+    relaxed = replace(problem, tau=NEAR_ZERO_TAU * norm(problem.y, 2))
+    near = euclidean(relaxed, ActiveColumns(problem.Phi), len(problem.y) / 2)
+    return near and polish(guess(problem, near.x, near.p))
+
+
+def from_cvxpy(problem: Problem) -> Solution | Stop:
+    from sparsesweep.recovery.solvers.cvxpy_models import certificate, recovery
+
+    found: Solution | Stop = Stop("it found no solution")
+    for x, p in certificate(problem) if problem.homogeneous else recovery(problem):
+        for bias in BIASES:
+            if found := polish(guess(problem, x, p, bias=bias)):
+                return replace(found, solver="cvxpy")
+    return found
+
+
+def _on_face(guessed: Guess) -> Solution | Stop:
     problem, J, face = guessed.problem, np.flatnonzero(guessed.support), guessed.face
     if len(J) == 0 or len(face.level) == 0:
-        return None
+        return Stop("the guessed face is empty")
     system = face.apply(problem.Phi.take(J, axis=1))
     fit, signs = face.apply(problem.y) - problem.tau * face.level, guessed.signs[0][J]
     x = np.zeros(len(guessed.x))
@@ -49,15 +67,12 @@ def _on_face(guessed: Guess) -> Solution | None:
         dx, dq = _least_squares(system, fit - system @ guessed.x[J], signs - q @ system)
         x[J], q = guessed.x[J] + dx, q + dq
         # Least squares would spread a near miss so thinly that the duality gap hides it.
-        misfit = (
-            largest(fit - system @ x[J]) / (largest(problem.y) + problem.tau),
-            largest(signs - q @ system),
-        )
-        if not max(misfit) <= ROUNDING / 10:
-            return None
+        misfit = largest(fit - system @ x[J]) / (largest(problem.y) + problem.tau)
+        if not (misfit := max(misfit, largest(signs - q @ system))) <= FACE_MISFIT:
+            return Stop(f"the equations of the guessed face miss by {misfit:.0e}")
     x = without_dust(x)
     solution = prove(problem, x, face.expand(q, len(problem.y)))
-    if solution is None or not problem.homogeneous:
+    if not solution or not problem.homogeneous:
         return solution
     # Strict complementarity proves that exactly these columns are saturated by every optimal p.
     free = ~problem.fixed
@@ -67,7 +82,7 @@ def _on_face(guessed: Guess) -> Solution | None:
     rows = _margin(*pair, guessed.signs[1])
     # A row with a slightly wrong sign passes the duality gap, but belongs to the next vertex.
     if not (columns > ROUNDING and rows >= -ROUNDING):
-        return None
+        return Stop(f"the extended support has a margin of only {min(columns, rows):.0e}")
     return replace(solution, injective=bool(inverse) and rows > ROUNDING)
 
 

@@ -1,21 +1,17 @@
-"""A primal-dual interior-point method for every α: the solver that needs no start.
-
-It only comes near the solution. Its callers read the active set from its iterates and finish there.
-"""
+"""The iterates only come near the solution. Callers read the active set from them and finish."""
 
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from sparsesweep.core.arrays import Floats, Indices
-from sparsesweep.recovery.solvers.interior import step as barrier
-from sparsesweep.recovery.solvers.interior.step import MULTIPLIER, SLACK, WEIGHT, B, Z
+from sparsesweep.core.arrays import Floats
+from sparsesweep.core.compilation import compiled
+from sparsesweep.recovery.problem import Stop
+from sparsesweep.recovery.solvers import tuning
+from sparsesweep.recovery.solvers.interior.step import Pairs, advance, linearise
 from sparsesweep.recovery.solvers.interior.tableau import Tableau
-from sparsesweep.recovery.solvers.linear_algebra import SINGLE_FROM, Matrix, cholesky
-
-MAX_ITERATIONS = 80
-SINGLE_UNTIL = 1e-6  # share of the starting gap down to which a float32 factor will do
+from sparsesweep.recovery.solvers.linear_algebra import Matrix, cholesky
 
 
 class InteriorPoint:
@@ -25,72 +21,77 @@ class InteriorPoint:
     """
 
     def __init__(self, tableau: Tableau, least_bound: bool = False) -> None:
-        problem, pairs = tableau.problem, sum(tableau.M.shape)
-        self.tableau, self.miss = tableau, tableau.offset.copy()
-        self.state = np.zeros((barrier.STATE_ROWS, pairs))
-        self.elastic, self.flipped = np.zeros((2, pairs), dtype=bool)
-        self.softness, self.kappa, self.radius, self.radius_of_z = 0.0, 1.0, 1.0, least_bound
+        problem, count = tableau.problem, sum(tableau.M.shape)
         rows, free, primal = tableau.row_slots, tableau.free_slots, tableau.basis is None
         (m, n), tau, alpha = problem.Phi.shape, problem.tau, problem.alpha
+        (b, z), (s, zeta) = np.zeros((2, count)), np.zeros((2, 2, count))
+        boxed = np.concatenate((free, rows)) if tau else free
+        in_loss, flipped = np.zeros((2, count), dtype=bool)
+        self.pairs = Pairs(b, z, s, zeta, tableau.offset.copy(), boxed, in_loss, flipped)
+        self.theta, self.kappa, self.radius, self.of_z = 0.0, 1.0, 1.0, least_bound
 
         # Start in the middle of every box, with μ the size that x would have if it were dense.
         fit = np.linalg.norm(problem.y) or tau * m ** (0.5 - 1 / alpha)
         mu = float(fit / np.linalg.norm(problem.Phi) * math.sqrt(n / m))
         if least_bound:
-            mu, self.elastic[free] = 0.5 / len(free), True
-        self._box(free, 1.0, mu)
-        self.boxes, self.flipped[free] = free, primal
+            mu, in_loss[free] = 1 / (2 * len(free)), True
+        s[:, free], zeta[:, free], flipped[free] = 1.0, mu, primal
         if primal:
-            self.state[Z, :n] = problem.s
+            z[:n] = problem.s
         if tau:
             # Of r and p, the box holds the one that is measured in the larger exponent.
-            self.radius, self.radius_of_z = tau, alpha < 2
-            self.softness = min(alpha, problem.beta) - 1
+            self.radius, self.of_z, self.theta = tau, alpha < 2, min(alpha, problem.beta) - 1
             typical_r = tau / (2 * m) ** (1 / alpha)
             bound = mu / typical_r if alpha < 2 else typical_r
-            self._box(rows, bound, mu)
-            self.kappa = bound / (mu / bound) ** self.softness
-            self.boxes = np.concatenate((free, rows))
-            self.elastic[rows], self.flipped[rows] = True, primal == (alpha < 2)
-        self.first_mu = mu
-        self.single = tableau.M.size >= SINGLE_FROM and not least_bound
+            s[:, rows], zeta[:, rows] = bound, mu / bound
+            self.kappa = bound / (mu / bound) ** self.theta
+            in_loss[rows], flipped[rows] = True, primal == (alpha < 2)
+        self.tableau, self.first_mu, self.least_gap = tableau, mu, 1.0
+        self.single = tableau.M.size >= tuning.SINGLE_FROM and not least_bound
         self.weighted: Matrix = np.empty(0)
 
     def __iter__(self) -> Iterator[float]:
         """Step until no progress is possible; yield the gap, as a share of the first one."""
-        M, balance = self.tableau.M, self.tableau.balance
-        pairs = self.state, self.boxes, self.elastic, self.flipped, self.softness
-        for _ in range(MAX_ITERATIONS if self.first_mu * len(self.boxes) > 0 else 0):
-            condition = barrier.linearise(*pairs, self.kappa, self.radius, self.radius_of_z)
-            if (R := self._factor()) is None:
+        first, tableau = 2 * len(self.pairs.boxed) * self.first_mu, self.tableau
+        for _ in range(tuning.MAX_ITERATIONS if first > 0 else 0):
+            linearised = linearise(self.pairs, self.theta, self.kappa, self.radius, self.of_z)
+            if (R := self._factor(linearised.D)) is None:
                 return
-            length, growth, products = barrier.advance(M, R, self.miss, balance, *pairs, *condition)
-            self.kappa *= growth
-            gap = products / (2 * len(self.boxes) * self.first_mu)
+            length, growth, left = advance(tableau.M, R, tableau.balance, self.pairs, linearised)
+            self.kappa, gap = self.kappa * growth, left / first
             # A short step may only mean that float32 has run out of digits.
-            if not ((length > 1e-8 or self.single) and 1e-20 < gap < 1e20):
+            moving = length > tuning.SHORTEST_STEP or self.single
+            if not (moving and 1 / tuning.GAP_RANGE < gap < tuning.GAP_RANGE):
                 return
-            self.single &= gap > SINGLE_UNTIL and length > 0.1
+            self.single &= gap > tuning.SINGLE_UNTIL and length > tuning.SINGLE_STEP
+            self.least_gap = min(self.least_gap, gap)
             yield gap
 
     def point(self) -> tuple[Floats, Floats]:
         """Return the current x and p."""
-        b, z = self.state[B], self.state[Z]
-        return self.tableau.point(np.where(self.flipped, z, b), np.where(self.flipped, b, z))
+        b, z, flipped = self.pairs.b, self.pairs.z, self.pairs.flipped
+        return self.tableau.point(np.where(flipped, z, b), np.where(flipped, b, z))
 
-    def _box(self, slots: Indices, bound: float, mu: float) -> None:
-        self.state[SLACK : SLACK + 2, slots] = bound
-        self.state[MULTIPLIER : MULTIPLIER + 2, slots] = mu / bound
+    def stop(self, last: Stop) -> Stop:
+        return Stop(f"the gap fell to {self.least_gap:.0e}, but {last.reason}")
 
-    def _factor(self) -> Matrix | None:
-        M, weight = self.tableau.M, self.state[WEIGHT]
-        inputs = M.shape[1]
-        for ridge in (0.0, 1e-14, 1e-12, 1e-9, 1e-6):
+    def _factor(self, D: Floats) -> Matrix | None:
+        """Return the Cholesky factor of D_in + MᵀD_out M."""
+        M, inputs = self.tableau.M, self.tableau.M.shape[1]
+        for ridge in tuning.INTERIOR_RIDGES:
             dtype = np.float32 if self.single else np.float64
             if self.weighted.shape != M.shape or self.weighted.dtype != dtype:
                 self.weighted = np.empty(M.shape, dtype)
-            barrier.weigh(M, weight[inputs:], self.weighted)
-            if (R := cholesky(self.weighted, weight[:inputs], ridge)) is not None:
+            _weigh(M, D[inputs:], self.weighted)
+            if (R := cholesky(self.weighted, D[:inputs], ridge)) is not None:
                 return R
             self.single = False
         return None
+
+
+@compiled
+def _weigh(M: Floats, weights: Floats, out: Matrix) -> None:
+    for i in range(len(M)):
+        root = math.sqrt(weights[i])
+        for j in range(M.shape[1]):
+            out[i, j] = root * M[i, j]

@@ -1,190 +1,150 @@
-"""One predictor-corrector step of the interior-point method, on a tableau.
-
-Every pair of the tableau is a value b and a multiplier z = z⁺ − z⁻. Unless z is constant, b lies
-in a box −B⁻ ≤ b ≤ B⁺ with slacks s±, and the method follows s±z± = μ down to zero. A pair is
-flipped if the tableau's e is its z.
-
-Most boxes have B± = 1. Those of one elastic group have B± = κ·(z±)^softness, which at μ = 0 is the
-power law between p and r of any ℓα loss; softness 0 is a linear program. The factor κ is unknown
-too, and moves by the share ℓ. Linearised, each pair reads
-
-    dz = shift + slope·db − lever·ℓ.
-"""
+"""One predictor-corrector step. Equations and symbols are those of docs/mathematics.md."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from sparsesweep.core.arrays import Floats, Indices, Mask
 from sparsesweep.core.compilation import compiled
-from sparsesweep.recovery.solvers.linear_algebra import (
-    Matrix,
-    add_multiple,
-    cholesky_solve,
-    combine,
-    correlate,
-    dot,
-)
+from sparsesweep.recovery.solvers import linear_algebra as la
+from sparsesweep.recovery.solvers.tuning import TO_BOUNDARY
 
-# Rows of the state array, which has a column for each pair. From SLACK on they come in twos: ±.
-B, Z, LEVER, WEIGHT, SLACK, MULTIPLIER, BOUND, GIVE = 0, 1, 2, 3, 4, 6, 8, 10
-STATE_ROWS = 12
-TO_BOUNDARY = 0.995
+
+class Pairs(NamedTuple):
+    """The iterate. An array with two rows holds the sides σ = +1 and −1, so σ = 1 − 2·side."""
+
+    b: Floats
+    z: Floats
+    s: Floats  # two rows
+    zeta: Floats  # two rows
+    miss: Floats  # offset + M e_in − e_out
+    boxed: Indices
+    in_loss: Mask
+    flipped: Mask  # the tableau's e is z, not b
+
+
+class Linearised(NamedTuple):
+    B: Floats  # two rows
+    G: Floats  # two rows
+    h: Floats  # two rows
+    a: Floats
+    D: Floats
+    theta: float
+    c: float
+    delta: float
 
 
 @compiled
-def linearise(
-    state: Floats,
-    boxes: Indices,
-    elastic: Mask,
-    flipped: Mask,
-    softness: float,
-    kappa: float,
-    radius: float,
-    radius_of_z: bool,
-) -> tuple[float, float]:
-    """Set the bounds, the levers and each pair's weight de*/de.
-
-    The elastic group has either ‖z‖ = radius or ‖B‖ = radius, in conjugate norms. Return that
-    condition as (budget, spring), with Σ B·dz + spring·ℓ = budget.
-    """
-    power = 0.0
-    for i in boxes:
+def linearise(pairs: Pairs, theta: float, kappa: float, radius: float, of_z: bool) -> Linearised:
+    """Return the coefficients of (5) and (6). The radius is that of ζ if `of_z`, else of B."""
+    zeta, in_loss, P = pairs.zeta, pairs.in_loss, 0.0
+    B, G, h = np.ones_like(zeta), np.zeros_like(zeta), np.zeros_like(zeta)
+    a, D = np.zeros(len(in_loss)), np.zeros(len(in_loss))
+    for i in pairs.boxed:
+        for side in range(2 * in_loss[i]):
+            G[side, i] = zeta[side, i] ** theta if theta else 1.0
+            P += zeta[side, i] * G[side, i]
+    zeta_norm = P ** (1 / (1 + theta))
+    kappa = kappa if of_z else radius / zeta_norm**theta
+    for i in pairs.boxed:
         for side in range(2):
-            z = state[MULTIPLIER + side, i]
-            state[BOUND + side, i] = z**softness if elastic[i] and softness else 1.0
-            power += z * state[BOUND + side, i] * elastic[i]
-    z_norm = power ** (1 / (1 + softness))
-    if not radius_of_z:
-        kappa = radius / z_norm**softness
-    for i in boxes:
-        slope = lever = 0.0
-        for side in range(2):
-            state[BOUND + side, i] *= kappa if elastic[i] else 1.0
-            bound = state[BOUND + side, i] * elastic[i]
-            state[GIVE + side, i] = state[SLACK + side, i] + softness * bound
-            rate = state[MULTIPLIER + side, i] / state[GIVE + side, i]
-            slope, lever = slope + rate, lever + (1 - 2 * side) * rate * bound
-        state[WEIGHT, i], state[LEVER, i] = 1 / slope if flipped[i] else slope, lever
-    if radius_of_z:
-        return kappa * power * (radius / z_norm - 1), 0.0
-    return 0.0, kappa * power / softness if softness else math.inf
+            if in_loss[i]:
+                B[side, i] = G[side, i] = kappa * G[side, i]
+            h[side, i] = pairs.s[side, i] + theta * G[side, i]
+            w = zeta[side, i] / h[side, i]
+            D[i], a[i] = D[i] + w, a[i] + (1 - 2 * side) * w * G[side, i]
+        D[i] = 1 / D[i] if pairs.flipped[i] else D[i]
+    if of_z:
+        return Linearised(B, G, h, a, D, theta, 0.0, kappa * P * (radius / zeta_norm - 1))
+    return Linearised(B, G, h, a, D, theta, kappa * P / theta if theta else math.inf, 0.0)
 
 
 @compiled
-def weigh(M: Floats, weights: Floats, out: Matrix) -> None:
-    for i in range(len(M)):
-        root = math.sqrt(weights[i])
-        for j in range(M.shape[1]):
-            out[i, j] = root * M[i, j]
-
-
-@compiled
-def _direction(
-    M: Floats, R: Matrix, weight: Floats, flipped: Mask, shift: Floats, miss: Floats, load: Floats
+def direction(
+    M: Floats, R: la.Matrix, D: Floats, flipped: Mask, g: Floats, miss: Floats, load: Floats
 ) -> Floats:
-    """Return the rows db and dz that solve the Newton system with dz = shift + slope·db.
-
-    `miss` is the residual of the outputs' equation; `load` is e* less the tableau's balance.
-    """
+    """Return the rows db and dz that solve (7) for ℓ = 0. `load` is e* less the balance."""
     outputs, inputs = M.shape
-    rows = np.arange(outputs)
-    move = np.empty((2, len(weight)))
-    force, pull = np.empty(inputs), np.empty(outputs)
-    for i in range(len(weight)):
-        move[1, i] = -shift[i] * weight[i] if flipped[i] else shift[i]
-        if i < inputs:
-            force[i] = -load[i] - move[1, i]
-        else:
-            pull[i - inputs] = load[i] + move[1, i] + weight[i] * miss[i - inputs]
-    add_multiple(force, -1.0, combine(M, rows, pull))
-    d_in = cholesky_solve(R, force)
-    d_out = correlate(M, rows, d_in)
-    for i in range(len(weight)):
-        de = d_in[i] if i < inputs else d_out[i - inputs] + miss[i - inputs]
-        de_star = move[1, i] + weight[i] * de
-        move[0, i], move[1, i] = (de_star, de) if flipped[i] else (de, de_star)
+    rows, move = np.arange(outputs), np.empty((2, len(D)))
+    f, right = np.empty(len(D)), np.empty(len(D))
+    for i in range(len(D)):
+        f[i] = -g[i] * D[i] if flipped[i] else g[i]
+        right[i] = -load[i] - f[i] - (D[i] * miss[i - inputs] if i >= inputs else 0.0)
+    la.add_multiple(right, 1.0, la.combine(M, rows, right[inputs:]))
+    de_in = la.cholesky_solve(R, right[:inputs])
+    de_out = la.correlate(M, rows, de_in)
+    for i in range(len(D)):
+        de = de_in[i] if i < inputs else de_out[i - inputs] + miss[i - inputs]
+        move[int(flipped[i]), i], move[1 - int(flipped[i]), i] = de, f[i] + D[i] * de
     return move
 
 
 @compiled
 def advance(
-    M: Floats,
-    R: Matrix,
-    miss: Floats,
-    balance: Floats,
-    state: Floats,
-    boxes: Indices,
-    elastic: Mask,
-    flipped: Mask,
-    softness: float,
-    budget: float,
-    spring: float,
+    M: Floats, R: la.Matrix, balance: Floats, pairs: Pairs, linearised: Linearised
 ) -> tuple[float, float, float]:
-    """Take Mehrotra's step in place; return its length, the factor on κ, and Σ s±z± after it."""
-    count, weight, lever = len(flipped), state[WEIGHT], state[LEVER]
-    s, z = state[SLACK : SLACK + 2], state[MULTIPLIER : MULTIPLIER + 2]
-    bound, give = state[BOUND : BOUND + 2], state[GIVE : GIVE + 2]
-    load, shift = np.empty(count), np.zeros(count)
-    for i in range(count):
-        load[i] = state[B if flipped[i] else Z, i] - (balance[i] if i < len(balance) else 0.0)
-
-    # How the solution responds to ℓ; an infinite spring holds κ still.
-    response, stiffness, products = np.zeros((2, count)), -spring, 0.0
-    if spring < math.inf:
-        response = _direction(M, R, weight, flipped, lever, np.zeros(len(M)), shift)
-        stiffness += dot(lever, response[0])
-    for i in boxes:
+    """Take Mehrotra's step in place; return its length, the factor on κ, and Σ sζ after it."""
+    b, z, s, zeta, miss, boxed, in_loss, flipped = pairs
+    B, G, h, a, D, theta, c, delta = linearised
+    load, g = np.empty(len(b)), np.zeros(len(b))
+    for i in range(len(b)):
+        load[i] = (b[i] if flipped[i] else z[i]) - (balance[i] if i < len(balance) else 0.0)
+    per_ell = direction(M, R, D, flipped, a, 0 * miss, g) if c < math.inf else np.zeros_like(s)
+    denominator, products = la.dot(a, per_ell[0]) - c, la.dot(s.ravel(), zeta.ravel())
+    for i in boxed:
         for side in range(2):
-            stiffness += z[side, i] / give[side, i] * bound[side, i] ** 2 * elastic[i]
-            products += s[side, i] * z[side, i]
+            denominator += zeta[side, i] / h[side, i] * G[side, i] ** 2
 
-    ds, dz = np.zeros((2, count)), np.zeros((2, count))
-    steepest, length = np.empty(2), np.empty(2)  # for e, and for e*
-    mu, ell, left, move = 0.0, 0.0, products, response
-    for corrector in range(2):
-        surplus = -budget
-        for i in boxes:
+    ds, dzeta, mu = np.zeros_like(s), np.zeros_like(s), 0.0
+    for reach in (1.0, TO_BOUNDARY):  # the predictor, then the corrector
+        numerator = -delta
+        for i in boxed:
             for side in range(2):
-                room = bound[side, i] + (2 * side - 1) * state[B, i]
-                dz[side, i] = (mu - ds[side, i] * dz[side, i] - z[side, i] * room) / give[side, i]
+                room, aim = B[side, i] - (1 - 2 * side) * b[i], mu - ds[side, i] * dzeta[side, i]
+                dzeta[side, i] = (aim - zeta[side, i] * room) / h[side, i]
                 ds[side, i] = room - s[side, i]
-                surplus += bound[side, i] * dz[side, i] * elastic[i]
-            shift[i] = dz[0, i] - dz[1, i]
-        move = _direction(M, R, weight, flipped, shift, miss, load)
-        ell = (surplus + dot(lever, move[0])) / stiffness
-        add_multiple(move[0], -ell, response[0])
-        add_multiple(move[1], -ell, response[1])
-        # A linear program's e and e* are coupled through μ alone, and each goes as far as it can.
-        steepest[0] = steepest[1] = -ell if softness else 0.0
-        for i in boxes:
-            of_b = int(flipped[i])
+                numerator += G[side, i] * dzeta[side, i]
+            g[i] = dzeta[0, i] - dzeta[1, i]
+        move = direction(M, R, D, flipped, g, miss, load)
+        ell = (numerator + la.dot(a, move[0])) / denominator  # (8)
+        la.add_multiple(move.ravel(), -ell, per_ell.ravel())
+        for i in boxed:
             for side in range(2):
-                stretch = bound[side, i] * elastic[i]
-                widening = stretch * ell + (2 * side - 1) * move[0, i]
-                dz[side, i] -= z[side, i] / give[side, i] * widening
-                ds[side, i] += widening + softness * stretch * dz[side, i] / z[side, i]
-                steepest[of_b] = max(steepest[of_b], -ds[side, i] / s[side, i])
-                steepest[1 - of_b] = max(steepest[1 - of_b], -dz[side, i] / z[side, i])
-        for part in range(2):
-            rate = max(steepest[0], steepest[1]) if softness else steepest[part]
-            length[part] = 1 / max(1.0, rate / (TO_BOUNDARY if corrector else 1.0))
-        left = 0.0
-        for i in boxes:
-            for_b, for_z = length[int(flipped[i])], length[1 - int(flipped[i])]
-            for side in range(2):
-                left += (s[side, i] + for_b * ds[side, i]) * (z[side, i] + for_z * dz[side, i])
-        mu = (left / products) ** 3 * products / (2 * len(boxes))
+                widening = G[side, i] * ell - (1 - 2 * side) * move[0, i]
+                dzeta[side, i] -= zeta[side, i] / h[side, i] * widening
+                ds[side, i] += widening + theta * G[side, i] * dzeta[side, i] / zeta[side, i]
+        lengths, left = _lengths(pairs, ds, dzeta, ell, theta, reach)
+        mu = (left / products) ** 3 * products / (2 * len(boxed))
 
     growth = 1.0
-    for i in range(count):
-        for_b, for_z = length[int(flipped[i])], length[1 - int(flipped[i])]
-        state[B, i] += for_b * move[0, i]
-        state[Z, i] += for_z * move[1, i]
+    for i in range(len(b)):
+        for_b, for_z = lengths[int(flipped[i])], lengths[1 - int(flipped[i])]
+        b[i], z[i] = b[i] + for_b * move[0, i], z[i] + for_z * move[1, i]
         for side in range(2):
             s[side, i] += for_b * ds[side, i]
-            z[side, i] += for_z * dz[side, i]
-        growth = 1 + for_b * ell if elastic[i] else growth
-    for i in range(len(miss)):
-        miss[i] *= 1 - length[0]
-    return min(length[0], length[1]), growth, left
+            zeta[side, i] += for_z * dzeta[side, i]
+        growth = 1 + for_b * ell if in_loss[i] else growth
+    miss *= 1 - lengths[0]
+    return lengths.min(), growth, left
+
+
+@compiled
+def _lengths(
+    pairs: Pairs, ds: Floats, dzeta: Floats, ell: float, theta: float, reach: float
+) -> tuple[Floats, float]:
+    """Return how far e and e* may go, which only in a linear program differs, and Σ sζ there."""
+    s, zeta, steepest, left = pairs.s, pairs.zeta, np.full(2, reach), 0.0
+    for i in pairs.boxed:
+        of_b = int(pairs.flipped[i])
+        for side in range(2):
+            steepest[of_b] = max(steepest[of_b], -ds[side, i] / s[side, i])
+            steepest[1 - of_b] = max(steepest[1 - of_b], -dzeta[side, i] / zeta[side, i])
+    if theta:
+        steepest[0] = steepest[1] = max(steepest[0], steepest[1], -ell)
+    lengths = reach / steepest
+    for i in pairs.boxed:
+        for_b, for_z = lengths[int(pairs.flipped[i])], lengths[1 - int(pairs.flipped[i])]
+        for side in range(2):
+            left += (s[side, i] + for_b * ds[side, i]) * (zeta[side, i] + for_z * dzeta[side, i])
+    return lengths, left

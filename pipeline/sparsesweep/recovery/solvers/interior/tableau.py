@@ -1,12 +1,4 @@
-"""The linear equations r = y − Φx and η = Φᵀp, written with as few unknowns as possible.
-
-Each row has a pair (r, p) and each column a pair (x, η). A tableau takes one member e of each
-pair, splits them into inputs and outputs, and states the equations as
-
-    e_out = offset + M e_in,        e*_in + Mᵀe*_out = balance,
-
-where e* is the other member. A Newton system then has one unknown per input.
-"""
+"""The equations r = y − Φx and η = Φᵀp with few unknowns: (1) of docs/mathematics.md."""
 
 from dataclasses import dataclass
 
@@ -15,7 +7,7 @@ from scipy.linalg import blas, lapack
 
 from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.recovery.problem import Problem
-from sparsesweep.recovery.solvers.linear_algebra import SINGULAR
+from sparsesweep.recovery.tolerances import SINGULAR
 
 
 @dataclass(frozen=True)

@@ -12,18 +12,11 @@ from scipy.linalg import lapack
 from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.core.compilation import compiled
 from sparsesweep.recovery.norms import largest
-from sparsesweep.recovery.solvers.linear_algebra import (
-    SINGLE_FROM,
-    Matrix,
-    add_multiple,
-    cholesky,
-    cholesky_solve,
-    combine,
-    correlate,
-    dot,
-)
+from sparsesweep.recovery.solvers import linear_algebra as la
+from sparsesweep.recovery.solvers import tuning
+from sparsesweep.recovery.solvers.linear_algebra import Matrix
+from sparsesweep.recovery.tolerances import CLEAR_ROUGH_PIVOT
 
-RIDGES = {4: (2e-7, 1e-5, 1e-3), 8: (1e-14, 1e-12, 1e-9)}  # by the bytes of one entry
 HOLE = -1
 
 
@@ -36,7 +29,7 @@ class ActiveColumns:
         # Columns are copied on first use, as contiguous rows. Row 0 is the zero column of a hole.
         self.exact = np.empty((n + 1, m))
         self.roughest: Matrix = self.exact
-        if m * n >= SINGLE_FROM:
+        if m * n >= tuning.SINGLE_FROM:
             self.roughest = np.empty((n + 1, m), np.float32)
         self.rough = self.roughest
         self.exact[0] = self.rough[0] = 0
@@ -69,8 +62,8 @@ class ActiveColumns:
         self.members = np.concatenate((self.members, entering))
         self.members[leaving] = HOLE
         self.rows = self.row_of[self.members]
-        worn = np.count_nonzero(self.rows) < 0.75 * len(self.rows) or len(self.rows) > len(self.R)
-        self.factored &= self.single and size > 0 and not worn
+        worn = np.count_nonzero(self.rows) < tuning.WORN * len(self.rows)
+        self.factored &= self.single and size > 0 and not worn and len(self.rows) <= len(self.R)
         if self.factored:
             self.B[leaving] = 0
             _rotate_out(self.R, size, leaving)
@@ -81,15 +74,11 @@ class ActiveColumns:
         if not self.factored:
             return False
         B, pivots = self.B[: len(self.rows)], self.R.diagonal()[: len(self.rows)]
-        return bool((pivots**2 > 1e-3 * np.einsum("ij,ij->i", B, B)).all())
+        return bool((pivots**2 > CLEAR_ROUGH_PIVOT * np.einsum("ij,ij->i", B, B)).all())
 
     def times(self, x: Floats) -> Floats:
         """Return Φx for an x that vanishes off J."""
-        return combine(self.exact, self.rows, x[self.members])
-
-    def correlations(self, p: Floats) -> Floats:
-        """Return Φ_Jᵀp, by slot."""
-        return correlate(self.exact, self.rows, p)
+        return la.combine(self.exact, self.rows, x[self.members])
 
     def prepare(self, weights: Floats) -> None:
         """Renew the factor if that pays. Slots may be renumbered."""
@@ -100,7 +89,7 @@ class ActiveColumns:
         self, weights: Floats, q: Floats, excess: Floats, accuracy: float
     ) -> tuple[Floats, Floats] | None:
         """Return dx (by slot) and Φ_J dx with Φ_Jᵀ(q − WΦ_J dx) = −excess; None if that stalls."""
-        limit = 20 + 2 * int(self._factor_cost())
+        limit = tuning.STALLED + 2 * int(self._factor_cost())
         dx, du, iterations = _conjugate_gradients(
             self.rough, self.rows, self.R, weights, q, excess, accuracy, limit
         )
@@ -109,23 +98,21 @@ class ActiveColumns:
 
     def _factor_cost(self) -> float:
         """Return the cost of a new factor, in iterations."""
-        return 4 + len(self.rows) / 20
+        return tuning.FACTOR_COST + len(self.rows) / tuning.SLOTS_PER_COST
 
     def _factor(self, weights: Floats) -> None:
         self.reset(self.members[self.members != HOLE])
         size, dtype = len(self.rows), self.rough.dtype
-        if len(self.R) < size + 16 or self.R.dtype != dtype:
-            capacity = size + self.single * max(
-                min(size + 100, min(self.Phi.shape) + 128 - size), 32
-            )
-            self.R, self.B = (
-                np.empty((capacity,) * 2, dtype),
-                np.empty((capacity, len(weights)), dtype),
-            )
+        if len(self.R) <= size or self.R.dtype != dtype:
+            most = min(2 * size, *self.Phi.shape)
+            capacity = max(size, most) + tuning.SPARE_SLOTS if self.single else size
+            self.R = np.empty((capacity, capacity), dtype)
+            self.B = np.empty((capacity, len(weights)), dtype)
         # Only ratios of weights matter, and float32 has a narrow range.
         self.roots = np.sqrt(weights / weights.max()).astype(dtype)
         _weigh(self.rough, self.rows, self.roots, self.B)
-        factors = (cholesky(self.B[:size].T, np.zeros(size), r) for r in RIDGES[dtype.itemsize])
+        ridges = tuning.RIDGES[dtype.itemsize]
+        factors = (la.cholesky(self.B[:size].T, np.zeros(size), ridge) for ridge in ridges)
         # Only overflow defeats every ridge; the next solve then fails, as it should.
         self.R[:size, :size] = next((R for R in factors if R is not None), math.nan)
         self.factored, self.extra_iterations = True, 0
@@ -184,8 +171,8 @@ def _conjugate_gradients(
     accuracy: float,
     limit: int,
 ) -> tuple[Floats, Floats, int]:
-    residual = correlate(A, rows, q)
-    add_multiple(residual, 1.0, excess)
+    residual = la.correlate(A, rows, q)
+    la.add_multiple(residual, 1.0, excess)
     dx, du, direction = np.zeros(len(rows)), np.zeros(len(q)), np.zeros(len(rows))
     weighted = np.empty(len(q))
     previous = 1.0
@@ -193,15 +180,15 @@ def _conjugate_gradients(
         # The residual is the error that the step leaves in η_J, which has no unit.
         if largest(residual) <= accuracy:
             return dx, du, iteration
-        z = cholesky_solve(R, residual)
-        energy = dot(z, residual)
-        add_multiple(z, energy / previous, direction)
+        z = la.cholesky_solve(R, residual)
+        energy = la.dot(z, residual)
+        la.add_multiple(z, energy / previous, direction)
         direction, previous = z, energy
-        image = combine(A, rows, direction)
+        image = la.combine(A, rows, direction)
         for t in range(len(q)):
             weighted[t] = weights[t] * image[t]
-        step = energy / dot(image, weighted)
-        add_multiple(dx, step, direction)
-        add_multiple(du, step, image)
-        add_multiple(residual, -step, correlate(A, rows, weighted))
+        step = energy / la.dot(image, weighted)
+        la.add_multiple(dx, step, direction)
+        la.add_multiple(du, step, image)
+        la.add_multiple(residual, -step, la.correlate(A, rows, weighted))
     return dx, du, limit

@@ -1,9 +1,4 @@
-"""The optimality condition of the loss for 1 < α < ∞, and its linearisation.
-
-Row by row, p/ν = sign(u)|u|^(α−1) with u = r/ρ and r = y − Φx. Near α = 1 or ∞ this curve is
-almost a corner, and a tangent taken at the iterate's own r or p is useless. The solvers take it
-where the line p/ν + r/ρ = constant meets the curve, with units ν and ρ that make both of order 1.
-"""
+"""The curve between p and r that an ℓα loss demands, and its tangent; see docs/mathematics.md."""
 
 import math
 
@@ -11,6 +6,48 @@ import numpy as np
 
 from sparsesweep.core.arrays import Floats
 from sparsesweep.core.compilation import compiled
+from sparsesweep.recovery.norms import largest
+from sparsesweep.recovery.problem import Problem
+from sparsesweep.recovery.solvers import tuning
+
+
+class Curve:
+    """The curve of one problem, in units ν and ρ, and its tangent near the iterate (p, r)."""
+
+    def __init__(self, problem: Problem, p: Floats, r: Floats) -> None:
+        self.problem, self.floor, self.grown = problem, tuning.FIRST_FLOOR, False
+        self.nu, self.rho, rows = units(p, r, problem.alpha)
+        self.usable = 0 < self.nu < math.inf and 0 < self.rho < math.inf
+        if self.usable and not problem.homogeneous:
+            radius = problem.tau / rows ** (1 / problem.alpha)
+            # For α = 2 only the ratio of the units matters, and the start's own is the best.
+            self.nu *= radius / self.rho if problem.alpha == 2 else 1
+            self.rho = radius
+
+    def touch(self, p: Floats, r: Floats) -> float:
+        """Take the tangent; return how far (p, r) is from the curve, and from ‖r‖_α = τ."""
+        problem, nu, rho, self.p, self.r = self.problem, self.nu, self.rho, p, r
+        self.p_hat, self.r_hat, self.slopes, far = tangent(p, r, nu, rho, problem.alpha, self.floor)
+        if problem.homogeneous:
+            return far
+        # The plane ⟨p̂, r⟩ = level = τ‖p̂‖_β touches the sphere.
+        power = (self.p_hat / nu) @ (self.r_hat / rho)
+        self.level = problem.tau * nu * power ** (1 / problem.beta)
+        # For small τ, r is a difference of nearly equal terms and has fewer digits.
+        noise = tuning.RESIDUAL_NOISE * largest(problem.y) / rho
+        return max(far, abs(float(self.p_hat @ r / self.level) - 1)) - noise
+
+    def sharpen(self) -> None:
+        self.floor = max(self.floor / tuning.FLOOR_DROP, tuning.LAST_FLOOR)
+
+    def grow(self, du: Floats, du_per_growth: Floats, cautious: bool) -> float:
+        """Raise ν by the share that puts r − du on the plane. Capped, this is a homotopy in τ."""
+        reach = float(self.p_hat @ du_per_growth)
+        wanted = float(self.p_hat @ (self.r - du) - self.level) / reach if reach else math.inf
+        most = tuning.GROWTH if self.grown and not cautious else tuning.CAUTIOUS_GROWTH
+        growth = min(max(wanted, tuning.SHRINK), most)
+        self.nu, self.grown = self.nu * (1 + growth), True
+        return growth
 
 
 @compiled
@@ -43,7 +80,7 @@ def tangent(
     e = alpha - 1
     u_corner = e ** (1 / (1 - e)) if e != 1 else 0.0
     q_corner = u_corner / e
-    accuracy = 0.1 * min(e, 1 / e, 0.1)
+    accuracy = tuning.CURVE_ACCURACY * min(e, 1 / e, tuning.CURVE_ACCURACY)
     distance = 0.0
     for i in range(len(p)):
         q, u = p[i] / nu, r[i] / rho
@@ -54,7 +91,7 @@ def tangent(
         a, corner, power = (sign * u, u_corner, e) if along_u else (sign * q, q_corner, 1 / e)
         low, high = (total / 2, min(total, corner)) if inner else (corner, total)
         b = rate = 0.0
-        for _ in range(50):
+        for _ in range(tuning.CURVE_STEPS):
             a = min(max(a, low), high)
             b = a**power
             rate = power * b / a if a > 0 else 1.0 * (e == 1)
@@ -68,14 +105,3 @@ def tangent(
         gap = abs(q - q_hat) + abs(u - u_hat)
         distance = max(distance, gap if gap == gap else math.inf)
     return p_hat, r_hat, slope, distance
-
-
-@compiled
-def sphere_level(
-    p_hat: Floats, r_hat: Floats, nu: float, rho: float, alpha: float, tau: float
-) -> float:
-    """Return τ‖p̂‖_β: the plane ⟨p̂, r⟩ = τ‖p̂‖_β touches the sphere ‖r‖_α = τ."""
-    power = 0.0
-    for i in range(len(p_hat)):
-        power += p_hat[i] / nu * (r_hat[i] / rho)
-    return float(tau * nu * power ** (1 - 1 / alpha))

@@ -1,9 +1,4 @@
-"""Primal-dual active-set Newton method for 1 < α < ∞.
-
-A step solves the linearised conditions Φ_Jᵀp = η_J and p = curve(y − Φ_J x_J). Then the columns
-with |η_j| > 1 enter J and those whose x_j has the wrong sign leave. It needs a start nearby, and
-ends on the exact active set.
-"""
+"""Each step solves Φ_Jᵀp = η_J on the tangent of the loss; then columns enter and leave J."""
 
 import math
 
@@ -12,86 +7,88 @@ import numpy as np
 from sparsesweep.core.arrays import Floats, Indices, Mask
 from sparsesweep.core.compilation import compiled
 from sparsesweep.recovery.norms import largest, norm
-from sparsesweep.recovery.problem import Problem, Solution
-from sparsesweep.recovery.proof import DUST, ROUNDING, prove, without_dust
+from sparsesweep.recovery.problem import Problem, Solution, Stop
+from sparsesweep.recovery.proof import prove, without_dust
+from sparsesweep.recovery.solvers import tuning
+from sparsesweep.recovery.solvers.linear_algebra import correlate
 from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColumns
-from sparsesweep.recovery.solvers.newton.loss_tangent import sphere_level, tangent, units
+from sparsesweep.recovery.solvers.newton.loss_tangent import Curve
+from sparsesweep.recovery.tolerances import DUST, ROUNDING
 
-CONVERGED = 1e-10
-MAX_STEPS = 60
-SLOPE_FLOOR = 1e-3  # keeps the system within reach of float32; lowered only if convergence is slow
+
+def euclidean(problem: Problem, columns: ActiveColumns, most: float = math.inf) -> Solution | Stop:
+    """Solve the problem with α = 2, which needs no neighbour, with up to `most` active columns."""
+    x, ones = np.zeros(len(problem.s)), np.ones(len(problem.y))
+    if not problem.homogeneous:
+        # x = 0 is optimal for τ = ‖y‖, and Newton's method shrinks τ from there.
+        return settle(problem, columns, x, problem.y / largest(problem.y @ problem.Phi), most)
+    # The least-norm solution of Φ_Iᵀp = s, refined once: for small k it is already the answer.
+    columns.reset(np.flatnonzero(problem.fixed))
+    columns.prepare(ones)
+    p, support = 0 * ones, columns.members
+    for accuracy in tuning.LEAST_NORM_ACCURACIES:
+        excess = correlate(columns.exact, columns.rows, p) - problem.s[support]
+        if (solved := columns.solve(ones, 0 * ones, excess, accuracy)) is None:
+            return Stop("the columns of the support are nearly dependent")
+        x[support] += solved[0]
+        p = -columns.times(x)
+    return settle(problem, columns, x, p, most)
 
 
 def settle(
     problem: Problem, columns: ActiveColumns, x: Floats, p: Floats, most: float = math.inf
-) -> Solution | None:
-    """Return the proved solution, or None if the start (x, p) was too far from it.
+) -> Solution | Stop:
+    """Iterate from (x, p), until more than `most` columns are active at the latest.
 
-    `columns` holds the active set on entry and on return; x must vanish off it. The search ends
-    when more than `most` columns have been active.
+    `columns` holds the active set on entry and on return; x must vanish off it.
     """
-    Phi, y, tau, alpha = problem.Phi, problem.y, problem.tau, problem.alpha
-    x, eta, r = x.copy(), p @ Phi, y - columns.times(x)
+    x, eta, r = x.copy(), p @ problem.Phi, problem.y - columns.times(x)
     target = np.where(problem.fixed, problem.s, np.sign(eta))
-    nu, rho, rows = units(p, r, alpha)
-    if not (0 < nu < math.inf and 0 < rho < math.inf):
-        return None
-    if not problem.homogeneous:
-        radius = tau / rows ** (1 / alpha)
-        # For α = 2 only the ratio of the units matters, and the start's own is the best.
-        nu, rho = nu * radius / rho if alpha == 2 else nu, radius
-    # For small τ, r is a difference of nearly equal terms and has fewer digits.
-    blur = 1e-14 * largest(y) / rho
-    floor, best, level = SLOPE_FLOOR, math.inf, 0.0
-    for step in range(MAX_STEPS):
-        p_hat, r_hat, weights, error = tangent(p, r, nu, rho, alpha, floor)
-        if not problem.homogeneous:
-            level = sphere_level(p_hat, r_hat, nu, rho, alpha, tau)
-            error = max(error, abs(float(p_hat @ r / level) - 1))
-        leaving, entering, infeasibility = exchange(
-            x, eta, target, problem.fixed, columns.members, len(p)
-        )
-        error, changes = max(error - blur, infeasibility), len(leaving) + len(entering)
-        if error <= CONVERGED and len(leaving) == 0:
+    curve, best = Curve(problem, p, r), math.inf
+    for step in range(tuning.MAX_STEPS if curve.usable else 0):
+        error = curve.touch(p, r)
+        leaving, entering, miss = exchange(x, eta, target, problem.fixed, columns.members, len(p))
+        error, changes = max(error, miss), len(leaving) + len(entering) > 0
+        if error <= tuning.CONVERGED and len(leaving) == 0:
             return _proved(problem, columns, without_dust(x), p)
-        if step >= 6 and best / 4 < error < SLOPE_FLOOR:
-            floor = max(floor / 10, 1e-11)
-        best = min(best, error)
-        size = np.count_nonzero(columns.rows)
-        jammed = step > 8 and len(entering) > 0 and size >= len(p)
-        if jammed or size > most or not error < max(20 * best, 1.0):
-            return None
-
+        if step >= tuning.SLOW_FROM and best / tuning.SLOW_GAIN < error < tuning.FIRST_FLOOR:
+            curve.sharpen()
+        best, size = min(best, error), np.count_nonzero(columns.rows)
+        jammed = step > tuning.JAMMED_FROM and len(entering) > 0 and size >= len(p)
+        if jammed or size > most or not error < max(tuning.DIVERGED * best, 1.0):
+            break
         if changes:
             columns.change(leaving, entering)
-        if len(leaving):
-            r = y - columns.times(x)
-        # The step is dp = q − WΦ_J dx; it is solved no further than the next one can use.
-        q = p_hat - p + weights * (r - r_hat)
-        accuracy = (
-            0.05
-            if changes
-            else min(max(error, 0.05 * CONVERGED / max(error, CONVERGED), 1e-3), 0.05)
-        )
-        if (solved := _solve(columns, weights, q, eta - target, accuracy * min(error, 1))) is None:
-            return None
-        dx, du = solved
-        if not problem.homogeneous:
-            # ν is an unknown too, fixed by ‖r‖_α = τ. Capping its growth makes a homotopy in τ.
-            if (solved := columns.solve(weights, p_hat, np.zeros(len(dx)), accuracy)) is None:
-                return None
-            reach = float(p_hat @ solved[1])
-            wanted = (float(p_hat @ (r - du)) - level) / reach if reach else math.inf
-            growth = min(max(wanted, -0.5), 0.7 if changes or step == 0 else 4.0)
-            dx, du = dx + growth * solved[0], du + growth * solved[1]
-            q, nu = q + growth * p_hat, nu * (1 + growth)
-        _add_by_slot(x, columns.members, dx)
-        p = p + q - weights * du
-        eta, r = p @ Phi, y - columns.times(x)
-    return None
+            curve.r = problem.y - columns.times(x) if len(leaving) else r
+        if not (move := _move(curve, columns, eta - target, error, changes)):
+            break
+        np.add.at(x, columns.members, move[0])
+        p = p + move[1]
+        eta, r = p @ problem.Phi, problem.y - columns.times(x)
+    return Stop(f"its error stayed at {best:.0e} or more")
 
 
-def _proved(problem: Problem, columns: ActiveColumns, x: Floats, p: Floats) -> Solution | None:
+def _move(
+    curve: Curve, columns: ActiveColumns, excess: Floats, error: float, changes: bool
+) -> tuple[Floats, Floats] | None:
+    """Return dx (by slot) and dp = q − WΦ_J dx, solved no further than the next step can use."""
+    p_hat, W, share = curve.p_hat, curve.slopes, tuning.LOOSEST_SOLVE
+    if not changes:
+        enough = share * tuning.CONVERGED / max(error, tuning.CONVERGED)
+        share = min(max(error, enough, tuning.TIGHTEST_SOLVE), share)
+    q = p_hat - curve.p + W * (curve.r - curve.r_hat)
+    if (solved := _solve(columns, W, q, excess, share * min(error, 1))) is None:
+        return None
+    dx, du = solved
+    if curve.problem.homogeneous:
+        return dx, q - W * du
+    if (per_growth := columns.solve(W, p_hat, np.zeros(len(dx)), share)) is None:
+        return None
+    growth = curve.grow(du, per_growth[1], changes)
+    return dx + growth * per_growth[0], q + growth * p_hat - W * (du + growth * per_growth[1])
+
+
+def _proved(problem: Problem, columns: ActiveColumns, x: Floats, p: Floats) -> Solution | Stop:
     if not problem.homogeneous:
         return prove(problem, x, p)
     x = x * problem.tau / norm(columns.times(x), problem.alpha)
@@ -111,13 +108,6 @@ def _solve(
             return solved
         if fresh:
             columns.set_precision(double=True)
-
-
-@compiled
-def _add_by_slot(x: Floats, members: Indices, dx: Floats) -> None:
-    for slot in range(len(members)):
-        if members[slot] != HOLE:
-            x[members[slot]] += dx[slot]
 
 
 @compiled
@@ -144,7 +134,8 @@ def exchange(
         else:
             room -= 1
     # The worst violations go first: J at most doubles, and past m columns the system is singular.
-    entering, entered = np.empty(max(1, min((room + 1) // 2, m - room + 32)), np.intp), 0
+    most = max(1, min((room + 1) // 2, m - room + tuning.EXTRA_ENTRIES))
+    entering, entered = np.empty(most, np.intp), 0
     while entered < len(entering):
         worst = 0
         for j in range(len(x)):

@@ -1,0 +1,47 @@
+"""Heuristics of speed. A poor value costs time or an answer; the proof keeps answers right."""
+
+SINGLE_FROM = 40_000  # entries; a smaller matrix stays in the cache, and float32 gains nothing
+OVERHEAD = 1e6  # the fixed cost of an iteration, in flops
+
+# Newton's method
+MAX_STEPS, CONVERGED = 60, 1e-10
+SLOW_FROM, SLOW_GAIN = 6, 4  # from this step on, a smaller gain lowers the floor on the slopes
+FIRST_FLOOR, FLOOR_DROP, LAST_FLOOR = 1e-3, 10, 1e-11  # the first is within reach of float32
+JAMMED_FROM, DIVERGED = 8, 20  # give up on a full J after this step, or on this rise in the error
+LOOSEST_SOLVE, TIGHTEST_SOLVE = 0.05, 1e-3  # share of the error that a linear solve may leave
+LEAST_NORM_ACCURACIES = (1e-4, 1e-11)
+SHRINK, CAUTIOUS_GROWTH, GROWTH = -0.5, 0.7, 4.0  # limits on the change in ν
+RESIDUAL_NOISE = 1e-14  # of y − Φx, as a share of y
+EXTRA_ENTRIES = 32  # J may double in one step, and gain this many columns more
+CURVE_STEPS, CURVE_ACCURACY = 50, 0.1  # of the search for a point on the curve of the loss
+NEAR_ZERO_TAU = 1e-4  # share of ‖y‖ that stands in for τ = 0
+
+# Its linear systems
+RIDGES = {4: (2e-7, 1e-5, 1e-3), 8: (1e-14, 1e-12, 1e-9)}  # by the bytes of one entry
+WORN = 0.75  # share of occupied slots below which a factor is renewed
+SPARE_SLOTS = 128
+FACTOR_COST, SLOTS_PER_COST = 4, 20  # a factor costs these iterations, and one more per so many
+STALLED = 20  # iterations, beyond the cost of two factors
+
+# Continuation in α. Steps are measured in log(α − 1), which is symmetric between α and β.
+LONGEST_STEP, WALKING_STEP, MOST_EXTRAPOLATION = 1.0, 0.7, 1.5
+NEAR = 0.06  # a distance in 1/α that needs no waypoint
+LIKELY_GROWTH, WALK_OVERHEAD, WALK_SHARE = 1.7, 2e7, 0.45  # of J; in flops; of a cold start
+DRIFT, WIDEST_MARGIN = 1.7, 0.6  # |η| moves by DRIFT·√(distance in 1/α) at most
+WORKING_BUDGET = 1.5  # what working sets may cost, as a share of the whole problem
+
+# The interior-point method. Gaps are shares of the first one.
+MAX_ITERATIONS, SHORTEST_STEP, GAP_RANGE = 80, 1e-8, 1e20
+TO_BOUNDARY = 0.995
+SINGLE_UNTIL, SINGLE_STEP = 1e-6, 0.1  # float32 serves down to this gap, or this step length
+INTERIOR_RIDGES = (0.0, 1e-14, 1e-12, 1e-9, 1e-6)
+
+# Reading the active sets from its iterates
+FIRST_TRY, RETRY_GAIN, STEADY_HEAD_START = 1e-3, 30, 10  # gaps at which Newton's method takes over
+STEADY_GAP, LAST_GAP = 1e-8, 1e-12  # for sets that are not square: if unchanged, and in any case
+HELD_MULTIPLIER, HELD_SLACK, SMALL_SLACK, LEAST_SLACK = 0.5, 0.3, 1e-2, 1e-16
+MOST_SURPLUS = 2  # columns and rows that may be changed to make a system square
+SMALL_TAU, ZOOM_GAP, LARGE_ENTRY = 1e-2, 1e-7, 1e3  # of ‖y‖; a gap; in units of μ
+BIASES = (1.0, 1e2, 1e-2, 1e4, 1e-4, 1e-6)  # of multipliers against slacks, for cvxpy's answers
+# Tolerance, share of the step to the boundary, and regularisation, without which Clarabel can fail.
+CLARABEL_SETTINGS = ((1e-9, 0.99, 1e-8), (1e-13, 0.9, 1e-7), (1e-13, 0.6, 1e-6))

@@ -1,0 +1,62 @@
+"""The parts of Newton's method, against NumPy."""
+
+import numpy as np
+import pytest
+
+from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColumns
+from sparsesweep.recovery.solvers.newton.loss_tangent import tangent, units
+
+ALPHAS = [1.01, 1.5, 2.0, 3.0, 100.0]
+
+
+@pytest.mark.parametrize("shape", [(30, 40), (200, 300)], ids=["double", "single"])
+def test_solves_stay_right_while_columns_and_weights_change(shape):
+    rng = np.random.default_rng(0)
+    Phi, (m, n) = rng.standard_normal(shape), shape
+    columns = ActiveColumns(Phi)
+    columns.reset(np.arange(m // 2))
+    for _ in range(8):
+        weights, q = rng.uniform(0.5, 2, m), rng.standard_normal(m)
+        columns.prepare(weights)
+        occupied = columns.members != HOLE
+        J, excess = columns.members[occupied], occupied * rng.standard_normal(len(occupied))
+        dx, du = columns.solve(weights, q, excess, 1e-4)
+        A = Phi[:, J]
+        exact = np.linalg.solve(A.T * weights @ A, q @ A + excess[occupied])
+        assert dx[occupied] == pytest.approx(exact, abs=1e-4)
+        assert du == pytest.approx(A @ exact, abs=1e-4)
+        assert not dx[~occupied].any()
+        x = np.isin(np.arange(n), J) * rng.standard_normal(n)
+        assert columns.times(x) == pytest.approx(Phi @ x)
+        assert columns.independent()
+        leaving = rng.choice(np.flatnonzero(occupied), 2, replace=False)
+        columns.change(leaving, rng.choice(np.setdiff1d(np.arange(n), J), 2, replace=False))
+
+
+def test_a_repeated_column_is_not_independent():
+    columns = ActiveColumns(np.array([[1.0, 1], [2, 2], [3, 3]]))
+    columns.reset(np.arange(2))
+    columns.prepare(np.ones(3))
+    assert not columns.independent()
+
+
+@pytest.mark.parametrize("alpha", ALPHAS)
+def test_the_tangent_touches_the_curve_where_the_sum_is_kept(alpha):
+    p, r = np.random.default_rng(1).standard_normal((2, 200))
+    p_hat, r_hat, slope, distance = tangent(2 * p, 3 * r, 2.0, 3.0, alpha, 1e-300)
+    q, u = p_hat / 2, r_hat / 3
+    assert q + u == pytest.approx(p + r, rel=0.01)
+    assert distance == pytest.approx((np.abs(q - p) + np.abs(u - r)).max())
+    seen = np.minimum(np.abs(q), np.abs(u)) > 1e-200
+    assert q[seen] == pytest.approx((np.sign(u) * np.abs(u) ** (alpha - 1))[seen])
+    assert slope[seen] == pytest.approx((alpha - 1) * p_hat[seen] / r_hat[seen])
+
+
+@pytest.mark.parametrize("alpha", ALPHAS)
+def test_a_point_on_a_curve_gives_back_that_curve(alpha):
+    r = np.random.default_rng(2).uniform(-1, 1, 50)
+    p = 7 * np.sign(r) * np.abs(r) ** (alpha - 1)
+    nu, rho, _ = units(p, r, alpha)
+    *_, slope, distance = tangent(p, r, nu, rho, alpha, 1e-3)
+    assert distance < 1e-12
+    assert 1e-3 * 0.999 < (slope * rho / nu).min() <= (slope * rho / nu).max() < 1e3 * 1.001
