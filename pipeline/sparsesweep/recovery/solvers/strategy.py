@@ -10,12 +10,12 @@ from sparsesweep.recovery.arguments import Solver
 from sparsesweep.recovery.problem import Identifiability, Problem, Solution, Stop
 from sparsesweep.recovery.proof import prove
 from sparsesweep.recovery.solvers import verdicts
+from sparsesweep.recovery.solvers.continuation import Branch
 from sparsesweep.recovery.solvers.flat_rows import settle_flat_rows
 from sparsesweep.recovery.solvers.interior.crossover import solve_cold, solve_on_working_set
 from sparsesweep.recovery.solvers.interior.tableau import dual_tableau
 from sparsesweep.recovery.solvers.linear_algebra import column_span
 from sparsesweep.recovery.solvers.newton.active_columns import ActiveColumns
-from sparsesweep.recovery.solvers.newton.continuation import Branch
 from sparsesweep.recovery.solvers.newton.method import euclidean
 from sparsesweep.recovery.solvers.polish import from_cvxpy, from_small_tau
 
