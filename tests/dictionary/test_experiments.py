@@ -1,9 +1,12 @@
+import contextvars
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
 import sparsesweep as ss
 from sparsesweep import dictionary as dl
+from sparsesweep.experiment.instances import handed_over
 from sparsesweep.experiment.seeds import Draws
 from sparsesweep.experiments.dictionary_landscape.trial import dictionary_landscape
 from sparsesweep.experiments.dictionary_recovery.trial import check, dictionary_recovery
@@ -52,9 +55,15 @@ def test_descent_is_not_held_up_by_atoms_that_fall_out_of_use():
     ).all()
 
 
+def with_instance(**parameters):
+    context, instance = contextvars.copy_context(), {}
+    context.run(handed_over.set, instance)
+    return context.run(dictionary_recovery, Draws(0, 0), **parameters) | instance
+
+
 def test_all_starts_and_methods_reach_the_same_minimum():
     cells = [
-        dictionary_recovery(Draws(0, 0), **SMALL, start=start, learning_method=method)
+        with_instance(**SMALL, start=start, learning_method=method)
         for start in ("reference", "perturbed", "search")
         for method in ("batch", "online")
     ]

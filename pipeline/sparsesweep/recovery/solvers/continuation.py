@@ -1,0 +1,68 @@
+"""Certificates for many α, each started from its neighbours, outwards from α = 2."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from sparsesweep.core.arrays import Floats
+from sparsesweep.recovery.problem import Problem, Solution, Stop
+from sparsesweep.recovery.solvers import tuning
+from sparsesweep.recovery.solvers.interior.tableau import iteration_costs
+from sparsesweep.recovery.solvers.newton.active_columns import ActiveColumns
+from sparsesweep.recovery.solvers.newton.method import settle
+
+
+class Branch:
+    """The path of certificates on one side of α = 2."""
+
+    def __init__(self, problem: Problem, columns: ActiveColumns, start: Solution) -> None:
+        self.problem, self.columns = problem, columns
+        self.points = [(2.0, start.x / np.abs(start.x).sum(), start.p)]
+        self.in_step = False  # whether `columns` holds the active set of the last point
+
+    def reach(self, problem: Problem, found: Solution | Stop) -> Solution | Stop:
+        """Make `found` the last point, if it is a solution."""
+        if found:
+            # Scaled alike, neighbouring points can be extrapolated.
+            point = problem.alpha, found.x / np.abs(found.x).sum(), found.p
+            self.points, self.in_step = [self.points[-1], point], False
+        return found
+
+    def waypoints(self, alpha: float) -> Iterator[float]:
+        """Yield stops on the way to a distant `alpha`, if J is so small that walking pays."""
+        last, x, _ = self.points[-1]
+        likely = int(tuning.LIKELY_GROWTH * np.count_nonzero(x))
+        walking = iteration_costs(self.problem, likely)[0] + tuning.WALK_OVERHEAD
+        pays = walking <= tuning.WALK_SHARE * min(iteration_costs(self.problem, len(x)))
+        while pays and last == self.points[-1][0] and abs(1 / alpha - 1 / last) > tuning.NEAR:
+            last = 1 + (last - 1) * math.exp(math.copysign(tuning.WALKING_STEP, alpha - 2))
+            if (alpha - last) * (alpha - 2) > 0:
+                yield last
+
+    def step(self, problem: Problem) -> Solution | Stop:
+        """Run Newton's method from the last points."""
+        last, x, _ = self.points[-1]
+        if abs(math.log((problem.alpha - 1) / (last - 1))) > tuning.LONGEST_STEP:
+            return Stop("no neighbouring alpha is near")
+        self.columns.set_precision(double=False)
+        if not self.in_step:
+            self.columns.reset(problem.active_columns(x != 0))
+        found = self.reach(problem, settle(problem, self.columns, *self._predict(problem.alpha)))
+        self.in_step = bool(found)
+        return found
+
+    def _predict(self, alpha: float) -> tuple[Floats, Floats]:
+        """Extrapolate (x, p) linearly in 1/α from the last two points."""
+        last, x, p = self.points[-1]
+        if len(self.points) == 1:
+            return x, p
+        before, x_before, p_before = self.points[0]
+        share = min((alpha - last) / (last - before) * before / alpha, tuning.MOST_EXTRAPOLATION)
+        return np.where(x != 0, x + share * (x - x_before), 0.0), p + share * (p - p_before)
+
+    def closeness(self, alpha: float) -> tuple[Floats, float]:
+        """Estimate |η| at `alpha`, and how far that may be off."""
+        last, _, p = self.points[-1]
+        margin = tuning.DRIFT * math.sqrt(abs(1 / alpha - 1 / last))
+        return np.abs(p @ self.problem.Phi), min(margin, tuning.WIDEST_MARGIN)
