@@ -1,5 +1,6 @@
 """Where a store's bytes live: whole objects, each written atomically."""
 
+import errno
 import os
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -8,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from sweepstore.errors import StoreError
+from sweepstore.errors import StoreError, StoreGoneError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -32,12 +33,16 @@ class Backend(Protocol):
 
 
 class LocalBackend:
-    """A folder. Files are written aside and renamed, so a killed writer tears none."""
+    """A folder. Files are written aside and renamed, so a killed writer tears none.
+
+    With `staging`, they are written in that subfolder, which is never created. So once the store
+    is deleted no write can land, even of a process that was suspended in the middle of it.
+    """
 
     parallel_reads = 1
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.url = str(Path(path).expanduser().absolute())
+    def __init__(self, path: str | os.PathLike[str], staging: str | None = None) -> None:
+        self.url, self._staging = str(Path(path).expanduser().absolute()), staging
 
     def get(self, key: str) -> bytes | None:
         try:
@@ -63,23 +68,41 @@ class LocalBackend:
 
     def _write(self, key: str, data: bytes, exclusive: bool) -> bool:
         path = Path(self.url, key)
-        aside = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
+        folder = Path(self.url, self._staging) if self._staging else path.parent
+        aside = folder / f"{path.name}.{uuid.uuid4().hex}.partial"
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            if not self._staging:
+                folder.mkdir(parents=True, exist_ok=True)
             try:
                 with aside.open("wb") as file:
                     file.write(data)
                     if exclusive:  # unlike a chunk, it cannot be recomputed after a power cut
                         file.flush()
                         os.fsync(file.fileno())
-                (os.link if exclusive else os.replace)(aside, path)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                (self._link if exclusive else os.replace)(aside, path)
             except FileExistsError:
                 return False
             finally:
                 aside.unlink(missing_ok=True)
         except OSError as error:
+            if self._staging and isinstance(error, FileNotFoundError):
+                raise StoreGoneError(self.url) from None
             raise self._failure("write to", error) from None
         return True
+
+    def _link(self, source: Path, target: Path) -> None:
+        try:
+            os.link(source, target)
+        except OSError as error:
+            if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.ENOSYS):
+                raise
+            raise OSError(
+                error.errno,
+                "its file system has no hard links (exFAT and some SMB shares lack them), which "
+                "keep two clients from undoing each other. Run on another disk, and copy the "
+                "store here afterwards",
+            ) from None
 
     def _failure(self, action: str, error: OSError) -> StoreError:
         return StoreError(f"Cannot {action} the store {self.url}: {error.strerror}.")

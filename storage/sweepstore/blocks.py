@@ -93,6 +93,13 @@ def commit_block(
         backend.put(key, CODEC.encode(padded))
 
 
+def reopen_cells(backend: Backend, schema: Schema, index: Index, cells: NDArray[np.bool_]) -> None:
+    """Make these cells pending again."""
+    status = _read_unchecked(backend, schema, index).status
+    status[cells] = Status.PENDING
+    backend.put("/".join(map(str, ("status", "c", *index))), CODEC.encode(status))
+
+
 def read_messages(backend: Backend, index: Index) -> dict[int, str]:
     """The last error of each cell, by its flat position in the block."""
     try:
@@ -108,12 +115,12 @@ def written_blocks(backend: Backend, folder: str = "status/c") -> list[Index]:
 
 
 def checksums(block: Block, schema: Schema, index: Index) -> NDArray[np.uint32]:
-    """A non-zero hash of each cell's position, status and outputs. Timings are left out.
+    """A non-zero hash of each cell's store, position, status and outputs. Timings are left out.
 
     NaN adds nothing, so a new output or a longer array dimension leaves old cells valid.
     """
     corner = [i * chunk for i, chunk in zip(index, schema.chunks, strict=True)]
-    total = _mix(_positions(0, corner, schema.chunks) + block.status)
+    total = _mix(_positions(schema.store_id, corner, schema.chunks) + block.status)
     for name, output in schema.outputs.items():
         values, shape = block.arrays[name], tuple(output.shape.values())
         salt = _positions(zlib.crc32(name.encode()), [0] * len(shape), shape)

@@ -9,7 +9,7 @@ from typing import Any
 
 from sweepstore.output import Output, merge_outputs
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RESERVED_NAMES = ("trial", "status", "seconds", "commit")
 
 Value = bool | int | float | str | None
@@ -23,6 +23,7 @@ class Schema:
     chunks: Index  # cells of a block along each dimension, trial last
     outputs: Mapping[str, Output]
     tiles: Mapping[str, int]  # chunk length of each dimension of the array outputs
+    store_id: int = 0  # salts the checksums; a store of format 1 has none
 
     @property
     def bytes_per_cell(self) -> int:
@@ -38,7 +39,7 @@ class Schema:
             name: replace(output, shape={dim: sizes[dim] for dim in output.shape})
             for name, output in merged.items()
         }
-        return Schema(self.chunks, padded, {**sizes, **self.tiles})
+        return replace(self, outputs=padded, tiles={**sizes, **self.tiles})
 
     def region(self, block: Index, shape: Sequence[int]) -> tuple[slice, ...]:
         """The cells of `block` in a grid of this shape."""
@@ -58,6 +59,10 @@ class Layout:
     fixed: Mapping[str, Value]
     record: Mapping[str, Any]  # the caller's description of the sweep
     number: int = 0
+
+    @property
+    def format_version(self) -> int:
+        return FORMAT_VERSION if self.schema.store_id else 1
 
     @property
     def dims(self) -> tuple[str, ...]:
@@ -80,13 +85,15 @@ class Layout:
         return replace(self, axes=grown, trials=max(self.trials, trials), schema=schema)
 
     def to_json(self) -> bytes:
-        plan = {"format_version": FORMAT_VERSION, **asdict(self)}
+        plan = {"format_version": self.format_version, **asdict(self)}
+        if not self.schema.store_id:
+            del plan["schema"]["store_id"]
         return json.dumps(_spell_infinities(plan), allow_nan=False).encode()
 
     @classmethod
     def from_json(cls, data: bytes) -> "Layout":
         plan = json.loads(data, object_hook=lambda d: float(d["$float"]) if "$float" in d else d)
-        if (version := plan.pop("format_version")) != FORMAT_VERSION:
+        if (version := plan.pop("format_version")) not in (1, FORMAT_VERSION):
             raise ValueError(f"it has format {version}; upgrade sparsesweep to read that")
         schema = plan.pop("schema")
         outputs = {
@@ -94,7 +101,8 @@ class Layout:
             for name, output in schema["outputs"].items()
         }
         axes = {dim: tuple(values) for dim, values in plan.pop("axes").items()}
-        return cls(axes, schema=Schema(tuple(schema["chunks"]), outputs, schema["tiles"]), **plan)
+        schema |= {"chunks": tuple(schema["chunks"]), "outputs": outputs}
+        return cls(axes, schema=Schema(**schema), **plan)
 
 
 def chunk_indices(shape: Sequence[int], chunks: Sequence[int]) -> Iterator[Index]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweepstore.blocks import CODEC, variables
-from sweepstore.layout import FORMAT_VERSION, Layout, Value
+from sweepstore.layout import Layout, Value
 from sweepstore.output import Status
 
 
@@ -22,7 +22,7 @@ def coordinate(values: Sequence[Value]) -> NDArray[Any]:
 
 def root_attributes(layout: Layout) -> dict[str, str | int]:
     """Strings and integers only, which zarr and netCDF both keep; the rest is JSON text."""
-    attributes = {"format_version": FORMAT_VERSION, "fixed": layout.fixed, **layout.record}
+    attributes = {"format_version": layout.format_version, "fixed": layout.fixed, **layout.record}
     return {
         key: value if isinstance(value, str | int) else json.dumps(value)
         for key, value in attributes.items()

@@ -1,5 +1,6 @@
 """Creating and extending a store. The newest `_plan/N.json` is the truth about it."""
 
+import secrets
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -10,7 +11,8 @@ from sweepstore.metadata import zarr_objects
 
 def find_layout(backend: Backend) -> Layout | None:
     """The newest plan, or None where there is nothing yet. Anything else there is refused."""
-    occupied = any(backend.keys(""))  # asked first: a store's first file is its plan
+    # Asked first: apart from a run's notes, a store's first file is its plan.
+    occupied = any(not key.startswith("_runs/") for key in backend.keys(""))
     names = (key.removesuffix(".json") for key in backend.keys("_plan"))
     number = max((int(name) for name in names if name.isdecimal()), default=0)
     data = backend.get(f"_plan/{number}.json")
@@ -39,6 +41,8 @@ def update_layout(backend: Backend, change: Callable[[Layout | None], Layout]) -
         new = change(old)
         if new == old:
             break
+        if old is None:
+            new = replace(new, schema=replace(new.schema, store_id=1 + secrets.randbelow(2**53)))
         new = replace(new, number=0 if old is None else old.number + 1)
         if backend.create(f"_plan/{new.number}.json", new.to_json()):
             break

@@ -1,10 +1,15 @@
-"""Small notes under `_runs/`, by which any shell that sees the store follows or stops a run."""
+"""Small notes under `_runs/`, by which any shell that sees the store follows or stops a run.
+
+They also tie a run to its store: another store at the same path does not have them.
+"""
 
 import time
 import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sweepstore.backend import Backend
+from sweepstore.backend import Backend, LocalBackend
+from sweepstore.errors import StoreGoneError
 
 # Running tasks renew their note every few seconds.
 SILENT_SECONDS = 60
@@ -17,19 +22,28 @@ class RunNotes:
 
     @classmethod
     def start(cls, backend: Backend) -> "RunNotes":
-        notes = cls(backend, f"{time.time_ns()}-{uuid.uuid4().hex[:8]}")
-        notes.report_alive()
+        name = f"{time.time_ns()}-{uuid.uuid4().hex[:8]}"
+        cls(backend, name)._put("started", "")
+        (notes := cls.join(backend, name)).report_alive()
         return notes
+
+    @classmethod
+    def join(cls, backend: Backend, name: str) -> "RunNotes":
+        """Notes whose `backend` writes only while the run's store is at its path."""
+        return cls(_Fenced(backend, f"_runs/{name}"), name)
 
     @property
     def visible(self) -> bool:
         """The name is unique, so a process that finds it sees the same store as the client."""
-        return self._get("alive") is not None
+        return self._get("started") is not None
 
     @property
     def silence(self) -> float:
         """Seconds since the run last gave a sign of life."""
-        return time.time() - float(self._get("alive") or 0)
+        try:
+            return time.time() - float(self._get("alive") or 0)
+        except ValueError:  # as a power cut leaves it
+            return time.time()
 
     @property
     def cancelled(self) -> bool:
@@ -53,7 +67,31 @@ class RunNotes:
         return None if data is None else data.decode(errors="replace")
 
     def _put(self, note: str, text: str) -> None:
-        self.backend.put(f"_runs/{self.name}/{note}", text.encode())
+        self.backend.put(f"_runs/{self.name}/{note}", text.encode(errors="backslashreplace"))
+
+
+class _Fenced:
+    def __init__(self, backend: Backend, folder: str) -> None:
+        local = isinstance(backend, LocalBackend)
+        self._backend = LocalBackend(backend.url, staging=folder) if local else backend
+        self.url, self.parallel_reads, self._folder = backend.url, backend.parallel_reads, folder
+
+    def get(self, key: str) -> bytes | None:
+        return self._backend.get(key)
+
+    def keys(self, folder: str) -> Iterator[str]:
+        return self._backend.keys(folder)
+
+    def put(self, key: str, data: bytes) -> None:
+        self._same_store().put(key, data)
+
+    def create(self, key: str, data: bytes) -> bool:
+        return self._same_store().create(key, data)
+
+    def _same_store(self) -> Backend:
+        if self.get(f"{self._folder}/started") is None:
+            raise StoreGoneError(self.url)
+        return self._backend
 
 
 def all_runs(backend: Backend) -> list[RunNotes]:

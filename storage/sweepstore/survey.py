@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sweepstore.backend import Backend, read_each
-from sweepstore.blocks import read_block, read_messages, written_blocks
+from sweepstore.blocks import Block, read_block, read_messages, written_blocks
 from sweepstore.layout import Index, Layout, Schema, Value
 from sweepstore.output import Status
 
@@ -21,28 +21,42 @@ Selection = Sequence[NDArray[np.bool_]]
 class Survey:
     counts: Counter[Status] = field(default_factory=Counter)
     settled: set[Index] = field(default_factory=set)  # blocks with no pending cell
+    with_results: set[Index] = field(default_factory=set)
     with_errors: set[Index] = field(default_factory=set)
     damaged: set[Index] = field(default_factory=set)
+    outdated: dict[Index, NDArray[np.bool_]] = field(default_factory=dict)  # counted as pending
 
 
-def survey(backend: Backend, layout: Layout, selection: Selection | None = None) -> Survey:
-    """Count the selected cells (by default all) by status, holding few blocks at a time."""
+def survey(
+    backend: Backend,
+    layout: Layout,
+    selection: Selection | None = None,
+    outdated: Callable[[Index, Block], NDArray[np.bool_]] | None = None,
+) -> Survey:
+    """Count the selected cells (by default all) by status, holding few blocks at a time.
+
+    `outdated` says which of a block's cells no longer hold.
+    """
     selection = selection or [np.ones(length, bool) for length in layout.shape]
     found = Survey()
     for index, block in read_each(
         backend, lambda index: read_block(backend, layout.schema, index), written_blocks(backend)
     ):
-        status = block.status[selected_cells(layout.schema, index, selection)]
-        counts = count_statuses(status)
+        selected = selected_cells(layout.schema, index, selection)
+        if outdated and (cells := outdated(index, block) & selected).any():
+            found.outdated[index], block.status[cells] = cells, Status.PENDING
+        counts = count_statuses(block.status[selected])
         found.counts += counts
         if not counts[Status.PENDING]:
             found.settled.add(index)
+        if counts[Status.DONE]:
+            found.with_results.add(index)
         if counts[Status.ERROR]:
             found.with_errors.add(index)
         if block.damaged:
             found.damaged.add(index)
-    selected = math.prod(int(mask.sum()) for mask in selection)
-    found.counts[Status.PENDING] += selected - found.counts.total()
+    total = math.prod(int(mask.sum()) for mask in selection)
+    found.counts[Status.PENDING] += total - found.counts.total()
     return found
 
 

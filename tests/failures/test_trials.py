@@ -1,6 +1,11 @@
 """Trials that go wrong on a worker of a real cluster."""
 
+import re
+import signal
+
+import psutil
 import pytest
+from lab.processes import is_alive, wait_for
 
 from sparsesweep.sweep.status import list_errors
 
@@ -24,3 +29,30 @@ def test_bad_trials_cost_their_own_cells_and_spare_the_worker(lab, undisturbed):
     lab.run().finish()
     undisturbed.assert_equals("store")
     undisturbed.assert_kept(finished, "store")
+
+
+POOL = """
+import os, signal, time
+from concurrent.futures import ProcessPoolExecutor
+
+def noise(draws, k, matrix, pause):
+    with ProcessPoolExecutor(1) as pool:
+        print("pool", pool.submit(os.getpid).result())
+        if draws.trial == 1:
+            time.sleep(pause)
+            os.kill(os.getpid(), signal.SIGSEGV)
+    return 1
+"""
+
+
+@pytest.mark.parametrize("hang_up", [False, True])
+def test_a_trials_pool_ends_with_it(lab, hang_up):
+    (lab.folder / "noise.py").write_text(POOL)
+    client = lab.run(f"--set k=[1] --set trials=2 --set pause={1000 * hang_up}")
+    if hang_up:
+        client.wait_until(lambda: client.output.count("pool ") == 2, "starting the second pool")
+        client.send_signal(signal.SIGHUP)
+    assert hang_up or "1 cell ended in an error" in client.finish(1)
+    pools = [int(pid) for pid in re.findall(r"pool (\d+)", client.output)]
+    alive = lambda: [p for p in psutil.process_iter() if p.pid in pools and is_alive(p)]  # noqa: E731
+    wait_for(lambda: not alive(), "the pools to end", seconds=10)

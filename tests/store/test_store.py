@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -105,8 +106,24 @@ def test_a_store_of_format_1_opens(monkeypatch, lazy):
     assert json.loads(results.attrs["errors"])[0]["cell"] == {"alpha": 1, "trial": 1}
 
 
+def test_a_store_of_format_1_goes_on_growing(tmp_path):
+    store = shutil.copytree(Path(__file__).with_name("format-1-own.zarr"), tmp_path / "s")
+    before, code = ss.open_results(store), f"{Path(__file__).with_name('released.py')}:shifted"
+    versions = json.loads(before.attrs["versions"])
+    minor = lambda version: version.split(".")[:2]  # noqa: E731
+    upgraded = (minor(versions["python"]), minor(versions["numpy"])) != (
+        minor(sys.version),
+        minor(np.__version__),
+    )
+    run(workflow(code, 3, k=[0, 1]), store, accept_changed_code=upgraded)
+    grown = run(sweep := workflow(code, 5, k=[0, 1, 2]), store)
+    xr.testing.assert_equal(grown.isel(k=slice(2), trial=slice(2)), before)
+    assert_same_outcomes(grown, fresh := run(sweep, tmp_path / "new"))
+    assert (grown.attrs["format_version"], fresh.attrs["format_version"]) == (1, 2)
+
+
 def test_a_later_format_is_refused(finished, tmp_path):
     store = shutil.copytree(finished, tmp_path / "s")
-    (store / "_plan/9.json").write_text('{"format_version": 2}')
-    with pytest.raises(ValueError, match="format 2; upgrade"):
+    (store / "_plan/9.json").write_text('{"format_version": 3}')
+    with pytest.raises(ValueError, match="format 3; upgrade"):
         ss.open_results(store)

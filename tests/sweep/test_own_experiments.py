@@ -1,7 +1,6 @@
 import dataclasses
 import functools
 import json
-import pickle
 import shutil
 import subprocess
 import sys
@@ -15,7 +14,7 @@ from sweep_helpers import run, workflow
 
 import sparsesweep as ss
 from sparsesweep.experiment.catalogue import find_experiment
-from sparsesweep.experiment.user_code import fingerprint, pack
+from sparsesweep.experiment.user_code.snapshot import Snapshot
 
 SOURCE = """
 import numpy as np
@@ -25,6 +24,10 @@ def helper(x):
 def mine(rng):
     return {"x": helper(rng.random()), "in": rng.integers(3) in {1, 2}}
 """
+
+
+def fingerprint(experiment):
+    return Snapshot(experiment).fingerprint
 
 
 def defined(source):
@@ -85,7 +88,6 @@ def test_a_wrapper_of_a_built_in_experiment_is_the_users():
     assert not wrapper(1).built_in
     assert not dataclasses.replace(built_in, version=9).built_in
     assert fingerprint(wrapper(1)) != fingerprint(wrapper(2))
-    assert pickle.loads(pack(wrapper(7)))() == 7
 
 
 def test_another_numpy_is_refused_unless_accepted_and_both_are_recorded(tmp_path):

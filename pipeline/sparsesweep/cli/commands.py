@@ -192,7 +192,7 @@ def replay(
         print(f"Saved in {out}")
     if result.error:
         traceback.print_exception(result.error)
-        raise typer.Exit(1)
+    raise typer.Exit(1 if result.error or result.differences else 0)
 
 
 @app.command()
@@ -230,6 +230,8 @@ def _beside(store: str, suffix: str) -> Path:
 def main() -> None:
     """Exit with 1 if cells are errors, 2 if the command failed, and 130 if it was stopped."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as a batch system stops a job
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app()

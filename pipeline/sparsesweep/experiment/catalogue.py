@@ -1,9 +1,7 @@
 """Finding experiments by name: built-in ones, and those in files and modules."""
 
-import hashlib
 import importlib
 import pkgutil
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
@@ -11,6 +9,7 @@ from typing import Any
 
 from sparsesweep.core.errors import unknown
 from sparsesweep.experiment.definition import Experiment, experiment
+from sparsesweep.experiment.user_code.files import import_file
 
 _BUILT_IN = "sparsesweep.experiments"
 
@@ -45,7 +44,7 @@ def resolve_experiment(given: object, folder: Path) -> Experiment:
         raise unknown("experiment", given, filter(find_experiment, _module_names()))
     try:
         is_file = source.endswith(".py")
-        module = _import_file(folder / source) if is_file else importlib.import_module(source)
+        module = import_file(folder / source) if is_file else importlib.import_module(source)
     except Exception as error:
         raise ValueError(f"Cannot import {source}: {type(error).__name__}: {error}") from error
     if not function:
@@ -75,15 +74,3 @@ def _module_names() -> list[str]:
 
 def _defined_in(module: ModuleType) -> list[Experiment]:
     return [value for value in vars(module).values() if isinstance(value, Experiment)]
-
-
-def _import_file(path: Path) -> ModuleType:
-    """Run a file as Python runs a script: it can import its neighbours."""
-    path = path.resolve()
-    module = ModuleType("experiment_" + hashlib.sha256(bytes(path)).hexdigest()[:12])
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    return module

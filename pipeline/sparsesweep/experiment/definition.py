@@ -35,6 +35,7 @@ class Experiment:
     shared: Sequence[str] = ()
     batch: Sequence[str] = ()
     one_of: Sequence[Sequence[str]] = ()
+    varying: Sequence[str] = ()
     outputs: Outputs | Callable[..., Outputs] | None = None
     check: Callable[..., str | None] | None = None
     memory: Callable[..., float] | None = None
@@ -85,6 +86,7 @@ def experiment(function: Function | None = None, /, **options: Any) -> Any:
              each pending cell of a trial, in ascending order. The function then yields
              `(position in the lists, outputs or an exception)`, in any order.
     one_of   Groups of parameters of which exactly one is given; the others arrive as None.
+    varying  Outputs that may differ when a cell is computed again, such as a coarse timing.
     outputs  {name: description or `Output`}, or a hook that returns it. Returned values that it
              does not list are dropped. Without it, a few trial cells show what the outputs are.
     check    Hook run before any work. It returns why a cell is not applicable (else None), or
@@ -108,7 +110,7 @@ def experiment(function: Function | None = None, /, **options: Any) -> Any:
         raise TypeError(*unknown("option", option, known).args)
     if function is None:
         return functools.partial(experiment, **options)
-    for option in ("shared", "batch"):
+    for option in ("shared", "batch", "varying"):
         if isinstance(options.get(option), str):
             options[option] = (options[option],)
     options.setdefault("name", function.__name__.replace("_", "-"))

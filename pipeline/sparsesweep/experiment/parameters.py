@@ -1,5 +1,6 @@
 """An experiment's parameters, read from the annotations of its function."""
 
+import enum
 import functools
 import inspect
 import math
@@ -7,6 +8,7 @@ import operator
 import types
 import typing
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, get_args, get_origin
 
@@ -38,6 +40,7 @@ class Parameter:
     choices: list[Any] = field(default_factory=list)
     bounds: list[str] = field(default_factory=list)
     takes_array: bool = False
+    takes_several: bool = False  # annotated as a list, a tuple or the like
     scalar_type: Any = None  # the annotation less its arrays, or None if nothing else is left
 
     @property
@@ -97,6 +100,7 @@ class Parameter:
         if origin is np.ndarray:
             self.takes_array = True
             return None
+        self.takes_several |= isinstance(origin, type) and _is_container(origin)
         if origin is list and parts:
             return self._read(parts[0])
         if origin in (typing.Union, types.UnionType):
@@ -138,5 +142,19 @@ def read_parameters(experiment: Experiment) -> dict[str, Parameter]:
         if isinstance(parameter.default, FieldInfo):
             annotation, parameter.default = Annotated[annotation, parameter.default], REQUIRED
         parameter.scalar_type = parameter._read(annotation)
+        is_matrix = parameter.takes_array and hasattr(parameter.default, "shape")
+        several = parameter.takes_several or (
+            _is_container(type(parameter.default)) and not is_matrix
+        )
+        if several and name not in experiment.batch:
+            raise ValueError(
+                f"The parameter {name} of {experiment.name} takes several values at once, but a "
+                "cell has one number or word for each parameter. Split it into single values, "
+                "make it a word that the function looks up, or name it in batch= to sweep it."
+            )
         parameters[name] = parameter
     return parameters
+
+
+def _is_container(kind: type) -> bool:
+    return issubclass(kind, Iterable) and not issubclass(kind, str | bytes | enum.Enum)

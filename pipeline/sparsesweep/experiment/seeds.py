@@ -1,12 +1,16 @@
 """Random streams keyed on values, never on grid position, block shape or order."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.random.bit_generator import ISpawnableSeedSequence
 from numpy.typing import DTypeLike, NDArray
+
+_watchers: list[list[tuple[str, np.random.Generator]]] = []
 
 
 def array_digest(array: NDArray[Any]) -> str:
@@ -47,7 +51,20 @@ class _HashedSeed(ISpawnableSeedSequence):
 
 
 def generator(seed: int, trial: int, key: str) -> np.random.Generator:
-    return np.random.Generator(np.random.PCG64(_HashedSeed(f"{seed}|{trial}|{key}")))  # type: ignore[arg-type]
+    rng = np.random.Generator(np.random.PCG64(_HashedSeed(f"{seed}|{trial}|{key}")))  # type: ignore[arg-type]
+    if _watchers:
+        _watchers[-1].append((key, rng))
+    return rng
+
+
+@contextmanager
+def watching() -> Iterator[list[tuple[str, np.random.Generator]]]:
+    """List the generators that are made meanwhile, with their keys."""
+    _watchers.append([])
+    try:
+        yield _watchers[-1]
+    finally:
+        _watchers.pop()
 
 
 @dataclass(frozen=True)

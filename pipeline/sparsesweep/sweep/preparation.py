@@ -1,21 +1,24 @@
 """Everything that `run` and `plan` find out before anything is written."""
 
 import math
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sparsesweep.experiment.user_code import pack
+from sparsesweep.experiment.user_code.snapshot import Parcel
+from sparsesweep.experiment.user_code.unpacking import IMPORTING
 from sparsesweep.sweep.record import adopt_store, merged_layout
 from sparsesweep.sweep.worker.calls import Program
 from sparsesweep.sweep.workflow.grid import Grid, inspect_grid
 from sparsesweep.sweep.workflow.loading import Workflow, load_workflow
 from sparsesweep.sweep.workflow.settings import Source
 from sweepstore.backend import Backend
-from sweepstore.layout import Layout, Schema
+from sweepstore.blocks import Block
+from sweepstore.layout import Index, Layout, Schema
 from sweepstore.output import Status
 from sweepstore.plans import find_layout
 from sweepstore.survey import Selection, Survey, survey
@@ -28,6 +31,7 @@ class Preparation:
     program: Program
     layout: Layout | None  # the store's plan once extended; None if there is no store yet
     found: Survey  # of the workflow's cells
+    stored: Layout | None = None  # the store's plan as it was
 
     @property
     def cells_to_do(self) -> int:
@@ -44,6 +48,23 @@ class Preparation:
             if applicable.shape[axis] > 1:
                 applicable = applicable.take(positions, axis)
         return applicable
+
+    def wrongly_ruled_out(
+        self, layout: Layout, code_changed: bool
+    ) -> Callable[[Index, Block], NDArray[np.bool_]]:
+        """Finds the cells that are stored as not applicable, and that may apply now."""
+        applicable = np.broadcast_to(self.applicable(layout), layout.shape)
+
+        def cells(index: Index, block: Block) -> NDArray[np.bool_]:
+            ruled_out: NDArray[np.bool_] = block.status == Status.NOT_APPLICABLE.value
+            if ruled_out.any():
+                part = applicable[layout.schema.region(index, layout.shape)]
+                ruled_out[tuple(map(slice, part.shape))] &= part
+                # Where the trial itself said so, it took time, and it would say so again.
+                ruled_out &= code_changed | np.isnan(block.arrays["seconds"])
+            return ruled_out
+
+        return cells
 
     def check_memory(self, available: float) -> None:
         limit = min(self.workflow.settings.memory or math.inf, available)
@@ -81,24 +102,37 @@ def prepare(
     backend: Backend | None,
     accept_changed_code: bool,
 ) -> Preparation:
+    if IMPORTING in os.environ:
+        raise ValueError(
+            "A module that the experiment imports starts a sweep at its top level. "
+            'Put that under `if __name__ == "__main__":`.'
+        )
     workflow = load_workflow(source, overrides)
     if stored := backend and find_layout(backend):
         adopt_store(workflow, stored)
+    # The code is taken before any hook runs and fills a cache.
+    program = make_program(
+        workflow, workflow.code.parcel() if workflow.code else workflow.experiment.name
+    )
     grid = inspect_grid(workflow)
-    prepared = Preparation(workflow, grid, make_program(workflow), None, Survey())
+    prepared = Preparation(workflow, grid, program, None, Survey())
     if backend and stored:
         schema = Schema((), grid.outputs, {})
         prepared.layout = layout = merged_layout(stored, workflow, schema, accept_changed_code)
-        prepared.found = survey(backend, layout, prepared.selection(layout))
+        outdated = prepared.wrongly_ruled_out(
+            layout, layout.record["code"] != stored.record["code"]
+        )
+        prepared.found = survey(backend, layout, prepared.selection(layout), outdated)
+        prepared.stored = stored
     else:
         prepared.found.counts[Status.PENDING] = math.prod(workflow.shape)
     return prepared
 
 
-def make_program(workflow: Workflow) -> Program:
+def make_program(workflow: Workflow, code: str | Parcel) -> Program:
     experiment = workflow.experiment
     return Program(
-        experiment=experiment.name if experiment.built_in else pack(experiment),
+        experiment=code,
         version=experiment.version,
         batched=bool(experiment.batch),
         declares_outputs=experiment.outputs is not None,

@@ -2,14 +2,17 @@
 
 import importlib.metadata
 import platform
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from sparsesweep.experiment.user_code import fingerprint
+from sparsesweep.experiment.user_code.format_1 import format_1_hash
+from sparsesweep.experiment.user_code.snapshot import IN_MEMORY
 from sparsesweep.sweep.workflow.loading import Workflow
 from sweepstore.layout import Layout, Schema, Value
 
 LIBRARIES = ("sparsesweep", "numpy", "scipy", "numba", "cvxpy", "distributed", "zarr", "xarray")
+ACCEPT = "if the stored results still hold, pass --accept-changed-code or accept_changed_code=True"
 
 
 def describe_sweep(workflow: Workflow) -> dict[str, Any]:
@@ -21,7 +24,8 @@ def describe_sweep(workflow: Workflow) -> dict[str, Any]:
         "defines_success": int(experiment.success is not None),
         "sampling_version": experiment.version,
         "seed": workflow.settings.seed,
-        "code": [] if experiment.built_in else [fingerprint(experiment)],
+        "code": [workflow.code.digest] if workflow.code else [],
+        "fingerprint": workflow.code.fingerprint if workflow.code else {},
         "inputs": workflow.inputs,
         "input_shapes": {
             label: list(workflow.arrays[digest].shape) for label, digest in workflow.inputs.items()
@@ -45,10 +49,15 @@ def merged_layout(
             + "Use another store, or undo the change."
         )
     new = old.extended(workflow.axes, trials, schema.outputs)
-    if record["code"] != old.record["code"][-1:]:
+    if code_changes(old.record, workflow):
         record["code"] = old.record["code"] + record["code"]
     else:
         record["code"] = old.record["code"]
+        record["fingerprint"] = old.record.get("fingerprint", {}) | record["fingerprint"]
+    if "accepted_shape" in old.record and not accept_changed_code:
+        record["accepted_shape"] = old.record["accepted_shape"]
+    elif workflow.code and (accept_changed_code or len(old.record["code"]) > 1):
+        record["accepted_shape"] = list(old.shape)  # the cells that other code may have made
     for key in ("inputs", "input_shapes"):
         record[key] = old.record.get(key, {}) | record[key]
     record["versions"] = {
@@ -58,6 +67,15 @@ def merged_layout(
     if new == old:  # the recorded workflow is the last one that added cells
         record["workflow"] = old.record["workflow"]
     return replace(new, record=record)
+
+
+def code_changes(record: Mapping[str, Any], workflow: Workflow) -> list[str]:
+    """The parts of the user's code that differ from those that the store last saw."""
+    if workflow.code is None:
+        return []
+    if "fingerprint" in record:
+        return workflow.code.changes_since(record["fingerprint"])
+    return [] if [format_1_hash(workflow.experiment)] == record["code"][-1:] else [IN_MEMORY]
 
 
 def _with_latest(history: str, version: str) -> str:
@@ -123,15 +141,13 @@ def _differences(
         if old.record["inputs"].get(label, digest) != digest
     ]
     changes = []
-    if record["code"] != old.record["code"][-1:]:
-        changes.append(
-            f"the code of {record['experiment']}, the data that it uses, or Python's version "
-            "has changed"
-        )
+    if parts := code_changes(old.record, workflow):
+        where = "its functions, the data that they use, or Python's version"
+        where = where if parts == [IN_MEMORY] else ", ".join(parts)
+        changes.append(f"the code of {record['experiment']} has changed: {where}")
     then, now = old.record["versions"]["numpy"].split(", ")[-1], record["versions"]["numpy"]
     if then.split(".")[:2] != now.split(".")[:2]:
         changes.append(f"NumPy was {then} and is {now}, whose random draws may differ")
     if not accept_changed_code:
-        remedy = "pass --accept-changed-code or accept_changed_code=True"
-        found += [f"{change} (if the stored results still hold, {remedy})" for change in changes]
+        found += [f"{change} ({ACCEPT})" for change in changes]
     return found

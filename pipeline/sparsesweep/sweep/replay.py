@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,10 +16,11 @@ from sparsesweep.experiment.catalogue import recorded_experiment
 from sparsesweep.experiment.definition import Experiment, arguments
 from sparsesweep.experiment.instances import handed_over
 from sparsesweep.experiment.parameters import read_parameters
-from sparsesweep.experiment.user_code import fingerprint
+from sparsesweep.sweep.comparison import differing, stored_outputs
 from sparsesweep.sweep.preparation import make_program
+from sparsesweep.sweep.record import code_changes
 from sparsesweep.sweep.worker.calls import Caller, Request
-from sparsesweep.sweep.worker.collector import named_outputs
+from sparsesweep.sweep.worker.collector import Collector, named_outputs
 from sparsesweep.sweep.worker.inputs import load_input
 from sparsesweep.sweep.workflow.loading import Workflow
 from sparsesweep.sweep.workflow.settings import Settings
@@ -35,6 +36,7 @@ class Replay:
     """One `cell`, with its `status` and its `stored` outputs, beside the `outputs` computed now.
 
     `error` is what the trial raised, if anything, and `instance` the arrays that it handed over.
+    `differences` names the outputs of a finished cell that did not come out as they are stored.
     """
 
     cell: Mapping[str, Value]
@@ -43,6 +45,7 @@ class Replay:
     outputs: Mapping[str, Any]
     error: BaseException | None
     instance: Mapping[str, Any]
+    differences: Sequence[str]
 
     def __getitem__(self, name: str) -> Any:
         return {**self.outputs, **self.instance}[name]
@@ -64,7 +67,8 @@ class Replay:
         lines = [f"{cell} is {self.status.name.lower().replace('_', ' ')} in the store."]
         lines.append(f"{'output':<24}{'stored':<24}now")
         for name, value in self.stored.items():
-            lines.append(f"{name:<23} {text(value):<23} {text(self.outputs.get(name))}")
+            now = text(self.outputs.get(name)) + "  (differs)" * (name in self.differences)
+            lines.append(f"{name:<23} {text(value):<23} {now}")
         lines += [f"{name:<23} {text(value)}" for name, value in self.instance.items()]
         return "\n".join(lines)
 
@@ -83,11 +87,13 @@ def replay(store: str | os.PathLike[str], /, experiment: Any = None, **cell: Any
     found = _experiment(layout, experiment)
     settings = Settings(experiment=found, trials=layout.trials, seed=layout.record["seed"])
     workflow = Workflow(found, settings, read_parameters(found), inputs=layout.record["inputs"])
+    if code_changes(layout.record, workflow):
+        warnings.warn("The experiment's code has changed since its last run here.", stacklevel=2)
     position = _locate(layout, workflow, cell)
     coordinates = layout.cell(position)
     workflow.fixed = {**layout.fixed, **{dim: coordinates[dim] for dim in layout.axes}}
 
-    program = make_program(workflow)
+    program = make_program(workflow, found.name)
     arrays = {digest: load_input(backend, digest) for digest in program.inputs.values()}
     caller = Caller(
         found, program, Request({}, range(layout.trials), np.array(position[-1:])), arrays
@@ -108,7 +114,15 @@ def replay(store: str | os.PathLike[str], /, experiment: Any = None, **cell: Any
             error = error or failure
     instance = {k: a.toarray() if hasattr(a, "toarray") else a for k, a in instance.items()}
     outputs = {} if isinstance(result, BaseException) else named_outputs(result)
-    return Replay(coordinates, *_stored(backend, layout, position), outputs, error, instance)
+    status, stored = _stored(backend, layout, position)
+    differences = []
+    if status == Status.DONE and outputs:
+        collector = Collector(layout.schema.outputs, declared=True, parameters=[])
+        columns = collector.take(iter([(0, outputs, 0.0)]), 0).columns
+        differences = differing(stored, {name: c[0] for name, c in columns.items()}, found.varying)
+    if differences:
+        warnings.warn(f"Not as stored: {', '.join(differences)}.", stacklevel=2)
+    return Replay(coordinates, status, stored, outputs, error, instance, differences)
 
 
 def _experiment(layout: Layout, given: Any) -> Experiment:
@@ -120,8 +134,6 @@ def _experiment(layout: Layout, given: Any) -> Experiment:
         )
     if (version := record["sampling_version"]) != experiment.version:
         raise ValueError(f"The store holds version {version}, not {experiment.version}.")
-    if not experiment.built_in and fingerprint(experiment) not in record["code"]:
-        warnings.warn("The experiment's code has changed since this store was made.", stacklevel=3)
     return experiment
 
 
@@ -151,9 +163,4 @@ def _locate(layout: Layout, workflow: Workflow, cell: Mapping[str, Any]) -> list
 def _stored(backend: Backend, layout: Layout, position: list[int]) -> tuple[Status, dict[str, Any]]:
     index, within = np.divmod(position, layout.schema.chunks)
     block = read_block(backend, layout.schema, tuple(index.tolist()))
-    stored = {}
-    for name, output in layout.schema.outputs.items():
-        value = block.arrays[name][*within]
-        is_category = output.categories and not np.isnan(value)
-        stored[name] = output.categories[int(value)] if is_category else value
-    return Status(block.status[*within]), stored
+    return Status(block.status[*within]), stored_outputs(block, layout.schema, within.tolist())

@@ -6,8 +6,8 @@ import math
 import os
 import time
 import warnings
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
@@ -17,6 +17,7 @@ from sparsesweep.sweep import cluster
 from sparsesweep.sweep.display import Display, count_of, duration
 from sparsesweep.sweep.preparation import Preparation, local_memory, prepare
 from sparsesweep.sweep.record import merged_layout
+from sparsesweep.sweep.rehearsal import rehearse
 from sparsesweep.sweep.sizing import MAX_BLOCK_CELLS, Sample, choose_chunks, time_cells
 from sparsesweep.sweep.status import describe_errors
 from sparsesweep.sweep.worker.calls import Job
@@ -25,10 +26,11 @@ from sparsesweep.sweep.worker.inputs import save_inputs
 from sparsesweep.sweep.worker.sandbox import borrowed, close_sandboxes, start_sandboxes
 from sparsesweep.sweep.workflow.settings import Source
 from sweepstore.backend import Backend, open_backend
-from sweepstore.errors import StoreError
+from sweepstore.blocks import reopen_cells
+from sweepstore.errors import StoreError, StoreGoneError
 from sweepstore.layout import Layout, Schema
 from sweepstore.output import Status
-from sweepstore.plans import update_layout
+from sweepstore.plans import find_layout, update_layout
 from sweepstore.runs import RunNotes
 from sweepstore.survey import Survey
 
@@ -121,10 +123,14 @@ def fill_store(
     with ExitStack() as cleanup:
         cleanup.callback(close_sandboxes, prepared.program)
         client, memory = _cluster(prepared, options, cleanup)
-        layout = _write_plan(backend, prepared, _schema(prepared, options, display), options)
-        if display.shown:
-            display.say(f"Dashboard: {client.dashboard_link}")
-        prepared.found = _compute(client, backend, prepared, layout, memory, options, display)
+        if prepared.workflow.code and prepared.grid.memory < local_memory():
+            rehearse(prepared, backend, options.accept_changed_code)
+        schema = _schema(prepared, options, display)
+        with _noted_run(backend, options.detach) as notes:
+            layout = _write_plan(notes.backend, prepared, schema, options)
+            if display.shown:
+                display.say(f"Dashboard: {client.dashboard_link}")
+            prepared.found = _compute(client, notes, prepared, layout, memory, options, display)
     if not options.detach:
         display.say(f"Finished in {duration(time.monotonic() - started)}.")
     return prepared
@@ -163,7 +169,7 @@ def _schema(prepared: Preparation, options: RunOptions, display: Display) -> Sch
         memory = workflow.settings.memory or local_memory() / 2
         with display.waiting("Timing a few cells"):
             sample = time_cells(workflow, grid, program, SIZING_SECONDS, memory)
-    if needs_sizing and not options.embedded:
+    if not options.embedded:
         close_sandboxes(program)
     chunks = choose_chunks(workflow, sample)
     if (cells := math.prod(chunks)) > (limit := 8 * MAX_BLOCK_CELLS):
@@ -174,41 +180,58 @@ def _schema(prepared: Preparation, options: RunOptions, display: Display) -> Sch
 def _write_plan(
     backend: Backend, prepared: Preparation, schema: Schema, options: RunOptions
 ) -> Layout:
-    workflow, accept = prepared.workflow, options.accept_changed_code
-    layout = update_layout(backend, lambda old: merged_layout(old, workflow, schema, accept))
+    workflow, accept, before = prepared.workflow, options.accept_changed_code, prepared.stored
+
+    def extend(old: Layout | None) -> Layout:
+        if before and (old is None or old.schema.store_id != before.schema.store_id):
+            raise StoreGoneError(backend.url)
+        return merged_layout(old, workflow, schema, accept)
+
+    if prepared.found.outdated:  # first, since the new plan no longer shows that the code changed
+        extend(find_layout(backend))
+        for index, cells in prepared.found.outdated.items():
+            reopen_cells(backend, schema, index, cells)
+    layout = update_layout(backend, extend)
     save_inputs(backend, workflow.arrays)
     return layout
 
 
+@contextmanager
+def _noted_run(backend: Backend, detach: bool) -> Iterator[RunNotes]:
+    """Note in the store that a run is under way, and how it ends."""
+    notes = RunNotes.start(backend)
+    try:
+        yield notes
+    except StoreGoneError:
+        raise
+    except BaseException as error:
+        stopped = isinstance(error, KeyboardInterrupt | cluster.Cancelled)
+        with suppress(StoreError, StoreGoneError):
+            impatient = RunNotes.join(open_backend(backend.url, 1), notes.name)
+            impatient.end("cancelled" if stopped else f"failed: {error}")
+        error.add_note("Finished cells are kept. Run the same command again to go on.")
+        raise
+    if not detach:
+        notes.end("finished")
+
+
 def _compute(
     client: Client,
-    backend: Backend,
+    notes: RunNotes,
     prepared: Preparation,
     layout: Layout,
     memory: float | None,
     options: RunOptions,
     display: Display,
 ) -> Survey:
-    notes = RunNotes.start(backend)
-    job = Job(backend.url, notes.name, prepared.program, environment(), memory)
+    job = Job(notes.backend.url, notes.name, prepared.program, environment(), memory)
     selection, applicable = prepared.selection(layout), prepared.applicable(layout)
     work = cluster.Sweep(job, layout, selection, applicable, prepared.found)
-    try:
-        with cluster.one_message_if_lost(client):
-            cluster.check_store(client, job)
-            if options.detach:
-                sweep.detach(client, work)
-                return prepared.found
-            total = math.prod(prepared.workflow.shape)
-            with display.progress(total, prepared.cells_to_do) as meter:
-                found = cluster.Driver(client, work, meter).drive()
-    except BaseException as error:
-        stopped = isinstance(error, KeyboardInterrupt | cluster.Cancelled)
-        with suppress(StoreError):
-            RunNotes(open_backend(backend.url, 1), notes.name).end(
-                "cancelled" if stopped else f"failed: {error}"
-            )
-        error.add_note("Finished cells are kept. Run the same command again to go on.")
-        raise
-    notes.end("finished")
-    return found
+    with cluster.one_message_if_lost(client):
+        cluster.check_store(client, job)
+        if options.detach:
+            sweep.detach(client, work)
+            return prepared.found
+        total = math.prod(prepared.workflow.shape)
+        with display.progress(total, prepared.cells_to_do) as meter:
+            return cluster.Driver(client, work, meter).drive()

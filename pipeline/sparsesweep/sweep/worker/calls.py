@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from sparsesweep.experiment.definition import Experiment, arguments
 from sparsesweep.experiment.seeds import Draws, generator, spelling
+from sparsesweep.experiment.user_code.snapshot import Parcel
 from sweepstore.layout import Value
 from sweepstore.output import Output
 
@@ -23,7 +24,7 @@ Outcome = tuple[int, Any, float]
 class Program:
     """All that is the same for every cell of a run."""
 
-    experiment: str | bytes  # a built-in name, or a packed function
+    experiment: str | Parcel  # a built-in name, or a user's code
     version: int
     batched: bool
     declares_outputs: bool
@@ -52,6 +53,7 @@ class Request:
     trials: range
     cells: NDArray[np.intp]
     outputs: Mapping[str, Output] = field(default_factory=dict)
+    traced: bool = False  # whether to report where the random streams ended
 
     def digests(self, program: Program) -> set[str]:
         """The input matrices that these cells may need."""

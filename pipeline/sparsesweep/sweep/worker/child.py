@@ -5,26 +5,35 @@ import fcntl
 import os
 import pickle
 import signal
+import subprocess
 import sys
 import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from sparsesweep.experiment.catalogue import resolve_experiment
 from sparsesweep.experiment.definition import Experiment
-from sparsesweep.sweep.worker.calls import Caller, Program, Request
+from sparsesweep.experiment.seeds import watching
+from sparsesweep.experiment.user_code.reach import Reach
+from sparsesweep.experiment.user_code.unpacking import unpack
+from sparsesweep.sweep.worker.calls import Caller, Outcome, Program, Request
 from sparsesweep.sweep.worker.collector import Collector, describe_error
+from sparsesweep.sweep.worker.generator_guard import GeneratorGuard, SharedGenerator
 
 SEND_SECONDS = 0.05
 _PR_SET_PDEATHSIG = 1
+_helpers: list[subprocess.Popen[bytes]] = []  # kept, since Python warns of one that is dropped
+_CLEAN_UP = 'read -r _; kill -9 "-$0" 2>/dev/null; rm -rf -- "$1"'
 
 
 def main(parent: int) -> None:
     _die_with(parent)
+    scratch = _leave_nothing_behind()
     # The pipes move to other descriptors, so that a trial can print.
     inbox, outbox = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -36,36 +45,55 @@ def main(parent: int) -> None:
 
     program: Program = pickle.load(inbox)
     try:
-        experiment = _load(program)
-    except Exception as error:
+        experiment = _load(program, scratch)
+        held = [] if isinstance(program.experiment, str) else Reach(experiment).generators
+    except (Exception, SystemExit) as error:
         return send(describe_error(error))
     send(None)
     arrays: dict[str, Any] = {}
+    guard = GeneratorGuard(held)
     while True:
         request, new_arrays, each = pickle.load(inbox)
         for array in new_arrays.values():
             array.flags.writeable = False
         arrays |= new_arrays
-        _answer(Caller(experiment, program, request, arrays), program, request, each, send)
+        outcomes = Caller(experiment, program, request, arrays).outcomes()
+        try:
+            _answer(guard.watch(outcomes) if held else outcomes, program, request, each, send)
+        except SharedGenerator as reason:
+            return send(str(reason))
 
 
 def _answer(
-    caller: Caller, program: Program, request: Request, each: bool, send: Callable[[Any], None]
+    outcomes: Iterator[Outcome],
+    program: Program,
+    request: Request,
+    each: bool,
+    send: Callable[[Any], None],
 ) -> None:
     """Send results in bundles, or one by one if `each`, and then None."""
     taken = [*request.axes, *(name for name, value in program.fixed.items() if value is not None)]
     collector = Collector(request.outputs, program.declares_outputs, taken)
-    outcomes = caller.outcomes()
-    while len((rows := collector.take(outcomes, -1 if each else SEND_SECONDS)).cells):
-        send(rows)
+    with ExitStack() as tracing:
+        if request.traced:  # a rehearsal, whose prints would look like repeated cells
+            tracing.enter_context(redirect_stdout(tracing.enter_context(open(os.devnull, "w"))))
+            streams = tracing.enter_context(watching())
+        while len((rows := collector.take(outcomes, -1 if each else SEND_SECONDS)).cells):
+            send(rows)
+    if request.traced:
+        send(
+            replace(
+                rows, streams=frozenset((key, str(rng.bit_generator.state)) for key, rng in streams)
+            )
+        )
     send(None)
 
 
-def _load(program: Program) -> Experiment:
+def _load(program: Program, scratch: Path) -> Experiment:
     if isinstance(program.experiment, str):
         experiment = resolve_experiment(program.experiment, Path())
     else:
-        experiment = pickle.loads(program.experiment)
+        experiment = unpack(program.experiment, scratch)
     if experiment.version != program.version:
         raise ValueError(f"its sampling version here is {experiment.version}")
     if experiment.warm_up:
@@ -89,6 +117,19 @@ def _one_compiler(name: str) -> Iterator[None]:
             except BlockingIOError:
                 fcntl.flock(lock, fcntl.LOCK_SH)
         yield
+
+
+def _leave_nothing_behind() -> Path:
+    """However this process ends, a shell then ends those that it started and removes a folder."""
+    scratch = tempfile.mkdtemp(prefix="sparsesweep-")
+    watched, lifeline = os.pipe()
+    command = ["/bin/sh", "-c", _CLEAN_UP, str(os.getpid()), scratch]
+    quiet: Any = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    _helpers.append(subprocess.Popen(command, stdin=watched, start_new_session=True, **quiet))
+    os.close(watched)
+    null = os.open(os.devnull, os.O_WRONLY)
+    os.register_at_fork(after_in_child=lambda: os.dup2(null, lifeline, inheritable=False))
+    return Path(scratch)
 
 
 def _die_with(parent: int) -> None:

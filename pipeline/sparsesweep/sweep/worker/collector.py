@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import re
+import sys
 import traceback
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -20,7 +21,9 @@ from sweepstore.output import Output, Status, merge_outputs
 MAX_CATEGORIES = 256
 MAX_OUTPUT_ENTRIES = 2**24
 MAX_OUTPUTS = 1000
-_PLAIN = frozenset({float, int, bool, np.float64, np.int64, np.bool_})
+EXACT_INTEGERS = 2**53
+_EXACT = frozenset({float, bool, np.float64, np.bool_})
+_INTEGERS = frozenset({int, np.int64})
 
 
 @dataclass
@@ -33,6 +36,7 @@ class Rows:
     # One value a cell: a float array for numbers, else a list with None for what is missing.
     columns: dict[str, Any] = field(default_factory=dict)
     outputs: Mapping[str, Output] = field(default_factory=dict)
+    streams: frozenset[tuple[str, str]] = frozenset()  # key and last state, for a traced request
 
 
 def check_output_name(name: object, parameters: Collection[str]) -> None:
@@ -62,7 +66,8 @@ def describe_error(error: BaseException) -> str:
         for frame in frames
         if Path(frame.filename).parent != Path(__file__).parent
     ]
-    return f"{type(error).__name__}: {str(error)[:2000]}{places[-1] if places else ''}"
+    text = f"{type(error).__name__}: {str(error)[:2000]}{places[-1] if places else ''}"
+    return text.encode(errors="backslashreplace").decode()  # a file's name need not be UTF-8
 
 
 class Collector:
@@ -79,8 +84,11 @@ class Collector:
         for cell, result, seconds in outcomes:
             plain = type(result) is dict  # a dict of known numbers needs no conversion
             if plain:
-                for name in result:
-                    if name not in self._numbers or type(result[name]) not in _PLAIN:
+                for name, value in result.items():
+                    if name not in self._numbers or not (
+                        type(value) in _EXACT
+                        or (type(value) in _INTEGERS and -EXACT_INTEGERS <= value <= EXACT_INTEGERS)
+                    ):
                         plain = False
             records.append(result.copy() if plain else self._record(cell, result))
             cells.append(cell)
@@ -110,15 +118,20 @@ class Collector:
 
     def _convert(self, name: str, value: Any) -> Any:
         known = self._outputs.get(name)
-        if name in self._numbers and type(value) in _PLAIN:
+        if name in self._numbers and type(value) in _EXACT:
             return value
         if known and isinstance(value, str) and value in known.categories:
             return value
-        missing = value is None or (known and isinstance(value, float) and math.isnan(value))
+        missing = (
+            value is None
+            or value is np.ma.masked
+            or (known and isinstance(value, float) and math.isnan(value))
+        )
         if missing or (self._declared and not known):
             return None
         if not known:
-            check_output_name(name, self._parameters)
+            dimensions = [dim for output in self._outputs.values() for dim in output.shape]
+            check_output_name(name, [*self._parameters, *dimensions])
             if len(self._outputs) >= MAX_OUTPUTS:
                 raise ValueError(f"there are more than {MAX_OUTPUTS} outputs; return an array")
         elif isinstance(value, str) != bool(known.categories):
@@ -133,15 +146,39 @@ class Collector:
             dims = [f"{name}_dim_{axis}" for axis in range(value.ndim)]
             if known and len(known.shape) == value.ndim:
                 dims = list(known.shape)
+            for dim in set(dims) & {*self._parameters, *self._outputs}:
+                raise ValueError(f"the array {name!r} needs the name {dim!r} for its dimension")
             found = Output(shape=dict(zip(dims, value.shape, strict=True)))
         self._know(merge_outputs(self._outputs, {name: found}))
         return value
 
 
 def _real_array(name: str, value: Any) -> Any:
-    array = np.asarray(value)
-    if array.dtype.kind not in "biuf":
-        raise TypeError(f"output {name!r} must be real numbers or one text, not {array.dtype}")
+    masked = np.ma.asanyarray(value) if _may_be_masked(value) else None
+    array = np.asarray(value) if masked is None else masked.filled(0)
     if array.size > MAX_OUTPUT_ENTRIES:
         raise ValueError(f"output {name!r} has more than {MAX_OUTPUT_ENTRIES:,} entries")
-    return array.astype(float)  # a copy, since the trial may use its array again
+    if array.dtype.kind in "iuO" and not all(map(_is_exact, _large_entries(array))):
+        raise ValueError(
+            f"output {name!r} holds an integer that a float64 would round; "
+            "return it as a float if that does no harm"
+        )
+    if array.dtype.kind not in "biuf" and not isinstance(value, int):
+        raise TypeError(f"output {name!r} must be real numbers or one text, not {array.dtype}")
+    real = array.astype(float)  # a copy, since the trial may use its array again
+    return real if masked is None else np.where(np.ma.getmaskarray(masked), np.nan, real)
+
+
+def _may_be_masked(value: Any) -> bool:
+    items = value if isinstance(value, list | tuple) else [value]
+    return any(isinstance(item, np.ma.MaskedArray) for item in items)
+
+
+def _large_entries(array: NDArray[Any]) -> list[Any]:
+    if array.dtype == object:
+        return [entry for entry in array.flat if isinstance(entry, int)]
+    return list(array[np.abs(array.astype(float)) >= EXACT_INTEGERS].tolist())
+
+
+def _is_exact(integer: int) -> bool:
+    return abs(integer) <= sys.float_info.max and float(integer) == integer

@@ -23,7 +23,8 @@ from sweepstore.output import Status
 
 POLL_SECONDS = 0.05
 CHILD_SETTINGS = {
-    **{f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA")},
+    **{f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA", "BLIS")},
+    "VECLIB_MAXIMUM_THREADS": "1",  # Accelerate, on macOS
     # glibc then reuses large temporaries, instead of mapping them afresh for every cell.
     "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
     "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20),
@@ -136,6 +137,8 @@ class Sandbox:
             rows = self._receive(supervisor.tick, deadline, supervisor.memory)
             if rows is None:
                 return
+            if isinstance(rows, str):  # a fault of the experiment, and not of one cell
+                raise ValueError(rows)
             yield rows
 
     def _send(self, message: object) -> None:

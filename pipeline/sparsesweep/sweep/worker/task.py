@@ -56,7 +56,7 @@ class _Run:
     """What the tasks of one run share within a worker process."""
 
     def __init__(self, url: str, name: str) -> None:
-        self.notes = RunNotes(open_backend(url, STORE_PATIENCE), name)
+        self.notes = RunNotes.join(open_backend(url, STORE_PATIENCE), name)
         if not self.notes.visible:
             raise ValueError(
                 f"A worker on {os.uname()[1]} does not see the same store at {url} as the client. "
@@ -183,7 +183,9 @@ def check_worker(job: Job) -> None:
 def verify(job: Job, selection: Selection) -> Survey:
     """Survey the store from a worker, since a detached run has no client to do it."""
     check_worker(job)
-    backend = _joined(job.url, job.run).notes.backend
+    notes = _joined(job.url, job.run).notes
+    notes.report_alive()  # which fails if the store is another by now
+    backend = notes.backend
     layout = read_layout(backend)
     grown = zip(selection, layout.shape, strict=True)  # another client may have added cells
     return survey(backend, layout, [np.pad(mask, (0, n - len(mask))) for mask, n in grown])

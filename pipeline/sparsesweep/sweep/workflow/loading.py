@@ -1,5 +1,6 @@
 """A validated workflow: an experiment, its grid and its input matrices."""
 
+import functools
 import math
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -18,6 +19,7 @@ from sparsesweep.experiment.catalogue import resolve_experiment
 from sparsesweep.experiment.definition import Experiment
 from sparsesweep.experiment.parameters import REQUIRED, Parameter, read_parameters
 from sparsesweep.experiment.seeds import array_digest
+from sparsesweep.experiment.user_code.snapshot import Snapshot
 from sparsesweep.sweep.workflow.ranges import check_length, expand_range
 from sparsesweep.sweep.workflow.settings import Settings, Source, read_source, validate_settings
 from sweepstore.layout import Value
@@ -35,6 +37,11 @@ class Workflow:
     # In `axes` and `fixed`, a matrix is represented by a label: its path, as it was typed.
     inputs: dict[str, str] = field(default_factory=dict)  # label -> digest
     arrays: dict[str, NDArray[np.float64]] = field(default_factory=dict)  # digest -> matrix
+
+    @functools.cached_property
+    def code(self) -> Snapshot | None:
+        """The user's code, as it was when first asked for."""
+        return None if self.experiment.built_in else Snapshot(self.experiment)
 
     @property
     def shape(self) -> tuple[int, ...]:

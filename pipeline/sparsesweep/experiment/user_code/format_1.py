@@ -1,71 +1,30 @@
-"""A user's code: telling when it has changed, and sending it to workers that lack it."""
+"""The hash by which a store of format 1 knows its code.
 
-import copyreg
+Such a store is compared by it once, and then records the fingerprint. It must never change.
+"""
+
 import dis
 import functools
 import hashlib
 import importlib.util
-import pickle
 import random
-import site
 import sys
-import sysconfig
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from sparsesweep.experiment.definition import Experiment
-
-_LIBRARY_FOLDERS = (
-    sysconfig.get_path("stdlib"),
-    *site.getsitepackages(),
-    site.getusersitepackages(),
-    str(Path(__file__).parents[1]),
-)
+from sparsesweep.experiment.user_code.modules import instructions, is_users_file
+from sparsesweep.experiment.user_code.reach import recipe
 
 
-def fingerprint(experiment: Experiment) -> str:
-    """A hash of the function and of the user's functions and data that it reaches.
-
-    It is taken from the bytecode, which is what runs even if the file has been edited since, and
-    which ignores comments and layout. Installed libraries count by name only.
-    """
+def format_1_hash(experiment: Experiment) -> str:
     parts = _Walk().parts([experiment.function, sorted(experiment.shared), experiment.batch])
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()
-
-
-def pack(experiment: Experiment) -> bytes:
-    """Pickle what a worker needs of an experiment, with the user's own modules by value."""
-    hooks: Any = dict.fromkeys(("outputs", "check", "memory", "success", "figures", "replay"))
-    needed = replace(experiment, **hooks)
-    walk = _Walk()
-    list(walk.parts([needed.function, needed.warm_up]))
-    registered = cloudpickle.list_registry_pickle_by_value()
-    modules = [sys.modules[name] for name in walk.modules - registered if name in sys.modules]
-    for module in modules:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        return bytes(cloudpickle.dumps(needed))
-    except (TypeError, pickle.PicklingError) as error:
-        raise ValueError(
-            f"{experiment.name} cannot be sent to workers ({error}). "
-            "Create that object inside the function."
-        ) from None
-    finally:
-        for module in modules:
-            cloudpickle.unregister_pickle_by_value(module)
-
-
-def _is_users_file(file: str | None) -> bool:
-    if not file or not file.endswith(".py") or "site-packages" in file:
-        return False
-    return not any(Path(file).is_relative_to(folder) for folder in _LIBRARY_FOLDERS)
 
 
 def _is_bookkeeping(name: str, member: object) -> bool:
@@ -74,19 +33,8 @@ def _is_bookkeeping(name: str, member: object) -> bool:
     return name == "_abc_impl" or (name.startswith("__") and not is_code)
 
 
-def _recipe(item: Any) -> Any:
-    """The parts from which pickle would rebuild `item`."""
-    try:
-        reducer = copyreg.dispatch_table.get(type(item))
-        recipe = reducer(item) if reducer else item.__reduce_ex__(4)
-    except Exception:  # then no worker can be sent it either
-        return None
-    return [list(part) if isinstance(part, Iterator) else part for part in recipe]
-
-
 class _Walk:
     def __init__(self) -> None:
-        self.modules: set[str] = set()
         self._seen: dict[int, object] = {}  # holds the objects, so that no id is used twice
 
     def parts(self, item: Any, names: tuple[str, ...] = ()) -> Iterator[str]:
@@ -130,10 +78,10 @@ class _Walk:
         elif isinstance(item, np.random.RandomState | random.Random):  # global, never the same
             yield type(item).__qualname__
         else:
-            yield from self.parts((type(item), _recipe(item)), names)
+            yield from self.parts((type(item), _letters(recipe(item))), names)
 
     def _function(self, function: FunctionType) -> Iterator[str]:
-        steps = list(_instructions(function.__code__))
+        steps = list(instructions(function.__code__))
         names = tuple(step.argval for step in steps if step.opcode in dis.hasname)
         for step in steps:
             yield step.opname
@@ -144,22 +92,16 @@ class _Walk:
             if step.opname == "IMPORT_NAME":
                 with suppress(ImportError, ValueError):
                     file = getattr(importlib.util.find_spec(step.argval), "origin", None)
-                    yield Path(str(file)).read_bytes().hex() if _is_users_file(file) else ""
+                    yield Path(str(file)).read_bytes().hex() if is_users_file(file) else ""
         for cell in function.__closure__ or ():
             yield from self.parts(cell.cell_contents, names)
         yield from self.parts((function.__defaults__, function.__kwdefaults__, vars(function)))
 
     def _is_users(self, module: str | None) -> bool:
-        if module not in ("__main__", None) and module in sys.modules:
-            if not _is_users_file(getattr(sys.modules[module], "__file__", None)):
-                return False
-            self.modules.add(module)
-        return True
+        if module in ("__main__", None) or module not in sys.modules:
+            return True
+        return is_users_file(getattr(sys.modules[module], "__file__", None))
 
 
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    for step in dis.get_instructions(code):
-        if step.opname not in ("NOP", "EXTENDED_ARG"):
-            yield step
-        if isinstance(step.argval, CodeType):
-            yield from _instructions(step.argval)
+def _letters(parts: Any) -> Any:
+    return list(parts) if isinstance(parts, str) else parts

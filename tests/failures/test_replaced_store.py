@@ -1,0 +1,59 @@
+"""A writer belongs to the store that it began on."""
+
+import shutil
+import signal
+
+import pytest
+from sweep_helpers import contents, run, workflow
+
+import sparsesweep as ss
+from sweepstore.backend import LocalBackend
+from sweepstore.errors import StoreError, StoreGoneError
+from sweepstore.runs import RunNotes
+
+
+@pytest.mark.parametrize("replaced", [True, False])
+def test_a_suspended_run_stops_and_leaves_no_trace(lab, replaced):
+    old = lab.run("--set pause=0.2")
+    old.wait_to_compute(12)
+    old.send_signal(signal.SIGSTOP)
+    shutil.rmtree(store := lab.folder / "store")
+    if replaced:
+        lab.run("--set pause=0 --set trials=2").finish()
+    before = contents(store)
+    old.send_signal(signal.SIGCONT)
+    assert "was deleted, moved or replaced" in old.finish(2)
+    assert contents(store) == before
+
+
+def test_no_write_lands_even_past_the_check(tmp_path):
+    notes = RunNotes.start(LocalBackend(tmp_path / "s"))
+    shutil.rmtree(tmp_path / "s")
+    with pytest.raises(StoreGoneError):
+        LocalBackend(tmp_path / "s", staging=f"_runs/{notes.name}").put("x/c/0", b"")
+    assert not (tmp_path / "s").exists()
+
+
+def test_chunks_of_another_store_never_count(tmp_path):
+    for name, p in (("a", 0), ("b", 1)):
+        run(workflow(k=1, p=p) | {"block": {"trial": 4}}, tmp_path / name)
+    for array in ("x", "success", "commit", "status"):
+        shutil.copy(tmp_path / "a" / array / "c/0", tmp_path / "b" / array / "c/0")
+    assert not ss.open_results(tmp_path / "b").status.any()
+
+
+def test_a_note_zeroed_by_a_power_cut_is_a_silent_run(tmp_path):
+    notes = RunNotes.start(LocalBackend(tmp_path))
+    (tmp_path / "_runs" / notes.name / "alive").write_bytes(bytes(18))
+    assert notes.silence > 3600
+
+
+def test_a_disk_without_hard_links_is_named(tmp_path, monkeypatch):
+    def link(*paths):
+        raise PermissionError(1, "Operation not permitted")
+
+    monkeypatch.setattr("os.link", link)
+    with pytest.raises(StoreError, match="no hard links"):
+        run(workflow(k=1), tmp_path)
+    monkeypatch.undo()
+    assert run(workflow(k=1), tmp_path).x.count() == 4
