@@ -49,6 +49,12 @@ def test_show_prints_a_workflow_that_can_be_saved(folder):
     assert cli("show copy.toml").startswith(shown.rstrip())
 
 
+@pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
+def test_show_writes_utf8_whatever_the_locale(monkeypatch, encoding):
+    monkeypatch.setenv("PYTHONIOENCODING", encoding)
+    assert "x⁰" in subprocess.check_output([*COMMAND, "show", "demo"]).decode("utf-8")
+
+
 def test_mistakes_get_one_clear_line(folder):
     assert "Did you mean 'demo'" in cli("run dmeo --store s", 2)
     assert "Did you mean 'trials'" in cli("run nap.toml --store s --set trails=2", 2)

@@ -64,6 +64,7 @@ def test_axis_values(name, given, values):
         ({"alpha": 0.5}, "greater than or equal to 1"),
         ({"alpha": 1, "inv_alpha": 1}, "exactly one of"),
         ({"matrix": "gausian"}, "Did you mean 'gaussian'"),
+        ({"matrix": ""}, "matrix: the name is empty"),
         ({"matrix": np.array([[np.nan]])}, "NaN"),
         ({"k": {"start": 1, "stop": 9}}, "either step or num"),
         ({"k": {"start": 1, "stop": 9, "steps": 1}}, "Did you mean 'step'"),
@@ -108,3 +109,11 @@ def test_file_saved_on_windows(tmp_path):
 @pytest.mark.parametrize("name", shipped_workflows())
 def test_shipped_workflows_are_valid(name):
     assert inspect_grid(load_workflow(name)).outputs
+
+
+@pytest.mark.parametrize("path", [r"data\new.npy", r"data\table", r"C:\Users\phi.npy"])
+def test_a_windows_path_between_double_quotes_names_the_backslash(tmp_path, path):
+    text = f'experiment = "phase-transition"\ntrials = 1\n[parameters]\nk = 1\nmatrix = "{path}"'
+    (tmp_path / "a.toml").write_text(text)
+    with pytest.raises((ValueError, FileNotFoundError), match="write / "):
+        load_workflow(tmp_path / "a.toml")

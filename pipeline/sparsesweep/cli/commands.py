@@ -1,5 +1,6 @@
 """The command line. The library loads on first use, so that `--help` is quick."""
 
+import io
 import shlex
 import signal
 import sys
@@ -232,6 +233,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as a batch system stops a job
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
         signal.signal(signal.SIGHUP, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # what `show` prints is TOML, so UTF-8
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app()

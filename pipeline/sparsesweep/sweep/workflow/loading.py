@@ -188,8 +188,10 @@ def _is_numeric_array(given: Any) -> bool:
 
 
 def _load(parameter: Parameter, path: str | os.PathLike[str], folder: Path) -> NDArray[np.float64]:
+    if not str(path).strip():
+        raise ValueError("the name is empty; give a matrix file, or leave the parameter out")
     file, array_name = files.split_array_name(folder / Path(path).expanduser())
-    if parameter.choices and not file.suffix and not file.exists():
+    if parameter.choices and not file.suffix and not file.exists() and str(path).isprintable():
         raise unknown("name or file", str(path), map(str, parameter.choices))
     return np.ascontiguousarray(files.load_matrix(file, array_name))
 

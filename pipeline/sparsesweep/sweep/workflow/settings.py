@@ -70,6 +70,8 @@ def read_source(source: Source) -> tuple[dict[str, Any], Path]:
         where = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(where[1]) - 1][:200] if where else None
         shown = f" in {line!r}" if line else ""
+        if line and "\\" in line:
+            shown += "; in a path, write / in place of \\"
         raise ValueError(f"{path} is not valid TOML: {error}{shown}") from None
 
 
