@@ -78,6 +78,7 @@ def test_text_as_people_save_it(tmp_path, text):
         ("x\nabout 0.5\n1.5\n", "'about'"),
         ("NA,NA\n4,5\n", "'NA'"),
         ("x,2\n4,5\n", "'x'"),
+        ("NA,2,3\n1,5,6\n", "'NA'"),
         ("1_0,2\n4,5\n", "'1_0'"),
         ("1+2i,3i\n4,5\n", "not a finite real number"),
         ("#DIV/0!\n4\n", "#DIV/0!"),

@@ -113,7 +113,7 @@ def _are_numbered(top: list[str], side: list[str]) -> bool:
     """Whether both edges hold labels that are numbers, as pandas writes by default."""
     counted = side[1:2] in (["0"], ["1"]) and _rises_evenly(side[1:])
     indexed = len(side) > 1 and (counted or top[:4] == ["", "0", "1", "2"])
-    return indexed and not _is_number(top[0]) and _rises_evenly(top[1:])
+    return indexed and bool(not top[0] or _is_word(top[0])) and _rises_evenly(top[1:])
 
 
 def _refuse_doubtful_labels(
