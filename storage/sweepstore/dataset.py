@@ -7,14 +7,17 @@ import json
 import math
 import operator
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
 from sweepstore.backend import open_backend, read_each
 from sweepstore.blocks import Block, read_block, variables
+from sweepstore.history import History, read_history
 from sweepstore.layout import Layout, Schema
 from sweepstore.metadata import array_attributes, coordinate, flag_attributes, root_attributes
 from sweepstore.plans import read_layout
@@ -31,41 +34,63 @@ def open_results(store: str | os.PathLike[str]) -> xr.Dataset:
     `status` is 0 (pending), 1 (done), 2 (error) or 3 (not applicable), and outputs are NaN unless
     it is 1. A cell that fails its checksum is pending. Fixed parameters are scalar coordinates.
     The attribute `errors` lists the first 1000 errors as JSON. Above 100 MiB, reading is lazy.
+    If a change of code added or removed an output `x`, the coordinate `_lacks_x` marks the finished
+    cells that never had it.
 
     >>> ss.open_results("small.zarr").status.dims
     ('k', 'alpha', 'trial')
     """
     backend = open_backend(store)
     layout = read_layout(backend)
+    history = read_history(backend, layout)
     first_errors = itertools.islice(errors(backend, layout), LISTED_ERRORS)
     listed = json.dumps([{"cell": cell, "message": text} for cell, text in first_errors])
     if math.prod(layout.shape) * layout.schema.bytes_per_cell <= IN_MEMORY_BYTES:
-        arrays = _read_region(backend.url, layout.schema, tuple(slice(0, n) for n in layout.shape))
+        whole = tuple(slice(0, length) for length in layout.shape)
+        arrays = _read_region(backend.url, layout.schema, history, whole)
     else:
-        arrays = _read_lazily(backend.url, layout)
+        arrays = _read_lazily(backend.url, layout, history)
     axes = {dim: coordinate(values) for dim, values in layout.axes.items()}
     fixed = {name: value for name, value in layout.fixed.items() if value is not None}
+    gaps = {
+        _gap(name): (layout.dims, arrays[_gap(name)], _gap_attributes(layout, name, periods))
+        for name, periods in history.lacking.items()
+    }
+    indexes = {dim: pd.Index(axis, axis.dtype) for dim, axis in axes.items()}  # pandas guesses
     dataset = xr.Dataset(
         {
             name: ((*layout.dims, *extra), arrays[name], array_attributes(layout, name))
             for name, (_, _, extra) in variables(layout.schema).items()
             if name != "commit"
         },
-        coords={**axes, "trial": np.arange(layout.trials), **fixed},
+        coords={**indexes, "trial": np.arange(layout.trials), **fixed, **gaps},
         attrs=root_attributes(layout) | {"errors": listed},
     )
     for name, output in layout.schema.outputs.items():
         if not output.ordered:
             dataset[name] = _alphabetical(dataset[name], output.categories)
     unsorted = [
-        dim for dim, axis in axes.items() if axis.dtype != object and (axis[1:] < axis[:-1]).any()
+        dim
+        for dim, axis in axes.items()
+        if axis.dtype != object and not np.array_equal(axis, np.sort(axis), equal_nan=True)
     ]
     return dataset.sortby(unsorted) if unsorted else dataset
 
 
+def _gap(output: str) -> str:
+    """No parameter or output starts with an underscore, and netCDF allows no blank here."""
+    return f"_lacks_{output}".replace(" ", ".")
+
+
+def _gap_attributes(layout: Layout, output: str, periods: Sequence[int]) -> dict[str, str]:
+    """Outputs that are lacking in the same period of the code are lacking in the same cells."""
+    stored = list(layout.schema.outputs)
+    return {"lacks": output, "periods": json.dumps(periods), "outputs": json.dumps(stored)}
+
+
 def _alphabetical(codes: xr.DataArray, categories: tuple[str, ...]) -> xr.DataArray:
     """Renumber the categories, so that the codes do not depend on which worker came first."""
-    ranks = np.argsort(np.argsort(categories))
+    ranks = [sorted(categories).index(word) for word in categories]
     renumbered = xr.apply_ufunc(
         lambda code: np.interp(code, range(len(ranks)), ranks) + 0 * code,
         codes,
@@ -74,11 +99,14 @@ def _alphabetical(codes: xr.DataArray, categories: tuple[str, ...]) -> xr.DataAr
     return codes.copy(data=renumbered.data).assign_attrs(flag_attributes(sorted(categories)))
 
 
-def _read_region(url: str, schema: Schema, region: tuple[slice, ...]) -> dict[str, NDArray[Any]]:
+def _read_region(
+    url: str, schema: Schema, history: History, region: tuple[slice, ...]
+) -> dict[str, NDArray[Any]]:
     """Read a part of the grid that starts at a block's corner."""
     backend = open_backend(url)
     shape = tuple(part.stop - part.start for part in region)
     arrays = Block.empty(schema, shape).arrays
+    arrays |= {_gap(name): np.zeros(shape, bool) for name in history.lacking}
     blocks = [
         range(part.start // chunk, math.ceil(part.stop / chunk))
         for part, chunk in zip(region, schema.chunks, strict=True)
@@ -87,13 +115,14 @@ def _read_region(url: str, schema: Schema, region: tuple[slice, ...]) -> dict[st
         backend, lambda index: read_block(backend, schema, index), itertools.product(*blocks)
     ):
         offset = tuple(i - span.start for i, span in zip(index, blocks, strict=True))
-        for name, array in arrays.items():
-            target = array[schema.region(offset, shape)]
-            target[...] = block.arrays[name][tuple(map(slice, target.shape))]
+        gaps = {_gap(name): cells for name, cells in history.cells_lacking(block, index).items()}
+        for name, values in (block.arrays | gaps).items():
+            target = arrays[name][schema.region(offset, shape)]
+            target[...] = values[tuple(map(slice, target.shape))]
     return arrays
 
 
-def _read_lazily(url: str, layout: Layout) -> dict[str, Any]:
+def _read_lazily(url: str, layout: Layout, history: History) -> dict[str, Any]:
     import dask.array
     from dask.array.core import normalize_chunks, slices_from_chunks
     from dask.delayed import delayed
@@ -107,10 +136,12 @@ def _read_lazily(url: str, layout: Layout) -> dict[str, Any]:
         sizes.append(blocks * chunk)
         room //= blocks
     chunks = normalize_chunks(tuple(sizes), layout.shape)
-    read = delayed(lambda region: _read_region(url, schema, region))
+    read = delayed(lambda region: _read_region(url, schema, history, region))
     regions = [read(region) for region in slices_from_chunks(chunks)]
+    kinds = variables(schema)
+    kinds |= {_gap(name): ("bool", False, {}) for name in history.lacking}
     arrays = {}
-    for name, (dtype, _, extra) in variables(schema).items():
+    for name, (dtype, _, extra) in kinds.items():
         parts = np.empty([*map(len, chunks), *[1] * len(extra)], object)
         for i, shape in enumerate(itertools.product(*chunks)):
             values = delayed(operator.getitem)(regions[i], name)

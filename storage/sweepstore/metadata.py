@@ -14,15 +14,23 @@ from sweepstore.output import Status
 
 
 def coordinate(values: Sequence[Value]) -> NDArray[Any]:
-    """An axis as an array: numbers if all its values are, otherwise text."""
+    """An axis as an array: numbers, with NaN for None, where that loses nothing; else objects."""
     if all(isinstance(value, int | float) for value in values):
         return np.array(values)
-    return np.array([str(value) for value in values], dtype=object)
+    if all(v is None or (type(v) in (int, float) and float(v) == v) for v in values):
+        return np.array(values, dtype=float)
+    return np.array(values, dtype=object)
+
+
+def as_text(value: object) -> str:
+    """Text that any file can hold. The bytes of a file name that are not UTF-8 are escaped."""
+    return str(value).encode(errors="backslashreplace").decode()
 
 
 def root_attributes(layout: Layout) -> dict[str, str | int]:
     """Strings and integers only, which zarr and netCDF both keep; the rest is JSON text."""
     attributes = {"format_version": FORMAT_VERSION, "fixed": layout.fixed, **layout.record}
+    attributes["trials_per_block"] = layout.schema.chunks[-1]
     return {
         key: value if isinstance(value, str | int) else json.dumps(value)
         for key, value in attributes.items()
@@ -38,10 +46,20 @@ def array_attributes(layout: Layout, name: str) -> dict[str, Any]:
     return {"long_name": description or name, **flag_attributes(flags)}
 
 
-def flag_attributes(meanings: Sequence[str]) -> dict[str, Any]:
-    """The CF conventions' description of a categorical variable."""
-    words = " ".join("_".join(meaning.split()) or "_" for meaning in meanings)
-    return {"flag_values": list(range(len(meanings))), "flag_meanings": words} if meanings else {}
+def flag_attributes(words: Sequence[str]) -> dict[str, Any]:
+    """The CF conventions' description of a categorical variable, and its exact words as JSON."""
+    meanings: list[str] = []
+    for word in words:
+        meaning = "_".join(as_text(word).split()) or "_"  # CF separates them by blanks
+        while meaning != word and (meaning in words or meaning in meanings):
+            meaning += "_"
+        meanings.append(meaning)
+    attributes = {
+        "flag_values": list(range(len(words))),
+        "flag_meanings": " ".join(meanings),
+        "flag_words": json.dumps(list(words)),
+    }
+    return attributes if words else {}
 
 
 def zarr_objects(layout: Layout) -> dict[str, bytes]:
@@ -60,7 +78,7 @@ def zarr_objects(layout: Layout) -> dict[str, bytes]:
             dtype=str if values.dtype == object else values.dtype,
             dimension_names=[dim],
             config={"write_empty_chunks": True},
-        )[:] = values
+        )[:] = [*map(as_text, values)] if values.dtype == object else values
     for name, (dtype, fill, extra) in variables(layout.schema).items():
         root.create_array(
             name,

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from sweepstore.backend import Backend
+from sweepstore.history import note_change
 from sweepstore.layout import Layout
 from sweepstore.metadata import zarr_objects
 
@@ -40,6 +41,7 @@ def update_layout(backend: Backend, change: Callable[[Layout | None], Layout]) -
         if new == old:
             break
         new = replace(new, number=0 if old is None else old.number + 1)
+        note_change(backend, old, new)
         if backend.create(f"_plan/{new.number}.json", new.to_json()):
             break
     return _publish(backend, new)

@@ -185,3 +185,14 @@ def test_the_papers_figures_are_redrawn_from_the_shipped_probabilities(tmp_path)
     with xr.open_dataset(shipped) as table:
         assert (table.trials == 200).all()
         assert not table.errors.any()
+
+
+@pytest.mark.parametrize("given", [{}, {"n": 64}, {"m": [np.nan]}])
+def test_a_matrix_file_gives_the_donoho_tanner_curve_its_m(given):
+    outputs = {"success": lambda g: g.k < 12}
+    data = sweep("phase-transition", outputs, matrix=["a.npy", "b.npy"], k=[4, 20], **given)
+    data.attrs["input_shapes"] = '{"a.npy": [32, 64], "b.npy": [64, 64]}'
+    marks = [
+        figure.axes[0].lines[-1].get_xdata()[0] for _, figure in phase_transition.figures(data)
+    ]
+    assert marks == pytest.approx([12.34, 64], abs=0.01)

@@ -35,7 +35,7 @@ def test_csv_has_a_row_a_cell_and_no_formulas(results, tmp_path, monkeypatch):
     assert set(table.label) == {MARKUP, f"'{FORMULA}"}
     done = table[table.status == 1]
     assert done["pair[1]"].tolist() == (-done["size"]).tolist() == (-2 * done.value).tolist()
-    assert done.groupby("size").kind.first().tolist() == ["very_small", "'=large", "'=large"]
+    assert done.groupby("size").kind.first().tolist() == ["very small", "'=large", "'=large"]
     monkeypatch.setattr(importlib.import_module("sparsesweep.analysis.export"), "_ROWS_AT_ONCE", 3)
     assert ss.export(results.chunk(), tmp_path / "pieces.csv").read_text() == whole.read_text()
 

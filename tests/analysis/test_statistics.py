@@ -5,20 +5,9 @@ import numpy as np
 import pytest
 import scipy.stats
 import xarray as xr
+from made_up_results import results
 
 import sparsesweep as ss
-
-
-def results(success, status=1, **coords):
-    """Results in the form that open_results gives, with trials along the last axis."""
-    success = np.asarray(success, dtype=float)
-    status = np.broadcast_to(np.uint8(status), success.shape)
-    dims = [*coords, "trial"]
-    variables = {
-        "success": (dims, np.where(status == 1, success, np.nan)),
-        "status": (dims, status),
-    }
-    return xr.Dataset(variables, coords | {"trial": np.arange(success.shape[-1])})
 
 
 def test_intervals_are_clopper_pearson():
@@ -35,9 +24,10 @@ def test_only_finished_trials_count_and_errors_widen_the_interval():
     np.testing.assert_array_equal(table.probability, [0.75, np.nan, np.nan])
     assert table.trials.values.tolist() == [4, 0, 0]
     assert table.errors.values.tolist() == [2, 0, 8]
-    low, high = (scipy.stats.binomtest(won, 6).proportion_ci() for won in (3, 5))
-    np.testing.assert_allclose(table.lower, [low.low, np.nan, 0])
-    np.testing.assert_allclose(table.upper, [high.high, np.nan, 1])
+    assert table.pending.values.tolist() == [1, 8, 0]
+    low, high = (scipy.stats.binomtest(won, 7).proportion_ci() for won in (3, 6))
+    np.testing.assert_allclose(table.lower, [low.low, 0, 0])
+    np.testing.assert_allclose(table.upper, [high.high, 1, 1])
 
 
 @pytest.mark.parametrize("lost", [0, 0.3])
@@ -106,7 +96,7 @@ def test_crossing_intervals_cover_when_the_cells_of_a_trial_are_correlated():
 
 def test_crossing_admits_what_it_does_not_know():
     step = results([[1] * 9, [1] * 9, [0] * 9], k=[1, 2, 4])
-    assert ss.crossing(step, "k").to_array().values.tolist() == [3, 2, 4]
+    assert ss.crossing(step, "k").to_array().values.tolist() == [3, 2, 4, 27, 0, 0, 0]
     step.status.values = np.array([[1] * 9, [1] + [2] * 8, [1] * 9])
     assert ss.crossing(step, "k").lower < 2
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import math
 import os
-import tempfile
 from collections.abc import Hashable, Iterator
 from pathlib import Path
 from typing import Any
@@ -14,10 +13,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sparsesweep.analysis.results import Results, as_dataset, evaluated
+from sparsesweep.analysis.axes import values_of
+from sparsesweep.analysis.output_folder import replacing
+from sparsesweep.analysis.results import EXACT_VALUES, Results, as_dataset, evaluated
 from sparsesweep.analysis.statistics.categories import with_words
+from sweepstore.metadata import as_text
 
 _ROWS_AT_ONCE = 200_000
+_ENTRIES_AT_ONCE = 4_000_000
 
 
 def export(dataset: Results | xr.DataArray, path: str | os.PathLike[str]) -> Path:
@@ -40,9 +43,8 @@ def export(dataset: Results | xr.DataArray, path: str | os.PathLike[str]) -> Pat
     if path.exists() and path.name in {Path(label).name for label in inputs}:
         raise ValueError(f"{path} has the name of this sweep's input matrix; choose another name")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        write(dataset, Path(scratch, path.name))
-        Path(scratch, path.name).replace(path)
+    with replacing(path) as draft:
+        write(dataset, draft)
     return path
 
 
@@ -52,13 +54,23 @@ def _write_netcdf(dataset: xr.Dataset, path: Path) -> None:
     for holder in holders:
         holder.attrs = {key: _attribute(value) for key, value in holder.attrs.items()}
     for name, variable in dict(dataset.variables).items():
-        if variable.dtype.kind == "T":
-            dataset[name] = variable.astype(object)
+        if variable.dtype.kind in "OTU":
+            dataset[name] = _as_netcdf_text(variable)
     packed = {
         name: {"zlib": True} for name, v in dataset.items() if v.ndim and v.dtype.kind in "fiu"
     }
     writing: Any = dataset.to_netcdf(path, engine="h5netcdf", encoding=packed, compute=False)
     writing.compute(scheduler="synchronous")
+
+
+def _as_netcdf_text(variable: xr.Variable) -> xr.Variable:
+    """Values that text cannot stand for, such as None among words, are also kept as JSON."""
+    values = variable.values.ravel().tolist()
+    texts = [as_text(value) for value in values]
+    exact = {} if texts == values else {EXACT_VALUES: json.dumps(values, default=str)}
+    return xr.Variable(
+        variable.dims, np.array(texts, object).reshape(variable.shape), variable.attrs | exact
+    )
 
 
 def _attribute(value: Any) -> Any:
@@ -67,55 +79,65 @@ def _attribute(value: Any) -> Any:
         return np.array(value)
     if isinstance(value, bool | dict | list | tuple | None):
         return json.dumps(value, default=str)
-    return value
+    return as_text(value) if isinstance(value, str) else value
 
 
 def _write_csv(dataset: xr.Dataset, path: Path) -> None:
-    dataset = _arrays_as_columns(dataset)
-    dims = list(dict.fromkeys(dim for values in dataset.values() for dim in values.dims))
-    with path.open("w", encoding="utf-8", newline="") as file:
+    cells = [dataset["status"]] if "status" in dataset else dataset.values()
+    dims = list(dict.fromkeys(dim for values in cells for dim in values.dims))
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         for number, piece in enumerate(_pieces(dataset, dims)):
-            table = _as_table(with_words(evaluated(piece)), dims).rename(columns=_as_text)
-            for name in table.select_dtypes(exclude=["number", "bool"]):
-                table[name] = table[name].map(_as_text)
+            table = _as_table(with_words(evaluated(piece)), dims)
             table.to_csv(file, header=number == 0, index=False)
 
 
 def _as_table(dataset: xr.Dataset, dims: list[Hashable]) -> pd.DataFrame:
-    """One row for each cell: the swept parameters, the fixed ones, then the variables."""
-    if not dataset.dims:
-        return pd.DataFrame({name: [v.values.item()] for name, v in dataset.variables.items()})
-    table = dataset.to_dataframe(dims).reset_index()
-    return table[list(dict.fromkeys([*dims, *dataset.coords, *dataset.data_vars]))]
+    """One row for each cell: the swept parameters, the fixed ones, then the variables.
+
+    An array output x is spread over columns x[0], x[1], ..., so that a row stays one cell.
+    """
+    sizes = {dim: dataset.sizes[dim] for dim in dims}
+    coords = [name for name, values in dataset.coords.items() if set(values.dims) <= set(dims)]
+    parts = []
+    for name in dict.fromkeys([*dims, *coords, *dataset.data_vars]):
+        values = _as_cells(dataset[name], is_parameter=name not in dataset.data_vars)
+        own = {dim: size for dim, size in values.sizes.items() if dim not in sizes}
+        labels = [f"{name}{list(index)}" for index in np.ndindex(*own.values())] if own else [name]
+        spread = values.set_dims({**sizes, **own})  # type: ignore[no-untyped-call]
+        rows = spread.values.reshape(math.prod(sizes.values()), len(labels))
+        parts.append(pd.DataFrame(rows, columns=map(_no_formula, labels), dtype=rows.dtype))
+    return pd.concat(parts, axis=1)
 
 
-def _arrays_as_columns(dataset: xr.Dataset) -> xr.Dataset:
-    """Spread an array output x over columns x[0], x[1], ..., so that a row stays one cell."""
-    if "status" not in dataset:
-        return dataset
-    columns = {}
-    for name, values in dataset.items():
-        own = [dim for dim in values.dims if dim not in dataset.status.dims]
-        for index in np.ndindex(*(values.sizes[dim] for dim in own)):
-            label = f"{name}{list(index)}" if own else name
-            columns[label] = values.isel(dict(zip(own, index, strict=True)), drop=True)
-    return xr.Dataset(columns)
+def _as_cells(data: xr.DataArray, is_parameter: bool) -> xr.Variable:
+    """Numbers as they are, and anything else as a spreadsheet should show it."""
+    if is_parameter and data.isnull().any():
+        entries = ["None" if value is None else value for value in values_of(data)]
+    elif data.dtype.kind in "OTU":
+        entries = data.values.ravel().tolist()
+    else:
+        return data.variable.to_base_variable()
+    cells = np.array([*map(_no_formula, entries)], object).reshape(data.shape)
+    return xr.Variable(data.dims, cells, fastpath=True)
 
 
 def _pieces(dataset: xr.Dataset, dims: list[Hashable]) -> Iterator[xr.Dataset]:
     """Cut the dataset, in row order, into pieces that fit in memory."""
-    rows = math.prod(dataset.sizes.values())
-    if rows <= _ROWS_AT_ONCE:
+    rows = math.prod(dataset.sizes[dim] for dim in dims)
+    entries = sum(values.size for values in dataset.values())
+    most = max(1, min(_ROWS_AT_ONCE, rows * _ENTRIES_AT_ONCE // max(entries, 1)))
+    if rows <= most:
         yield dataset
         return
     dim, size = next((dim, dataset.sizes[dim]) for dim in dims if dataset.sizes[dim] > 1)
-    dataset = dataset.assign_coords({dim: dataset[dim]})
-    step = max(1, _ROWS_AT_ONCE * size // rows)
+    if dim not in dataset.coords:
+        dataset = dataset.assign_coords({dim: range(size)})
+    step = max(1, most * size // rows)
     for start in range(0, size, step):
         yield from _pieces(dataset.isel({dim: slice(start, start + step)}), dims)
 
 
-def _as_text(value: Any) -> Any:
+def _no_formula(value: Any) -> Any:
     """Keep a spreadsheet from running text as a formula."""
     risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{value}" if risky else value

@@ -13,12 +13,14 @@ import jinja2
 import tomli_w
 import xarray as xr
 
+from sparsesweep.analysis.output_folder import OutputFolder
 from sparsesweep.analysis.plots.saving import save_figures
 from sparsesweep.analysis.results import Results, as_dataset
 from sparsesweep.analysis.statistics.outcomes import status_counts
 from sparsesweep.analysis.statistics.summary import summary_table
 from sparsesweep.experiment.catalogue import recorded_experiment
 from sparsesweep.experiment.definition import Experiment
+from sweepstore.metadata import as_text
 
 MAX_ROWS = 300
 MAX_ERRORS = 100
@@ -31,7 +33,8 @@ def report(
 
     The page needs no other file. It holds the figures, a table of results, the errors, the
     workflow and the versions of the libraries. `results` is a store or its dataset. A store holds
-    no code, so give your own `experiment` to have its `success` and `figures` used.
+    no code, so give your own `experiment` to have its `success` and `figures` used. Only files that
+    sparsesweep wrote are replaced.
 
     >>> ss.report("small.zarr", "report")[-1].name
     'report.html'
@@ -67,9 +70,7 @@ def report(
         inputs=_recorded(results, "inputs", {}),
         versions=_recorded(results, "versions", {}),
     )
-    path = Path(folder, "report.html")
-    path.write_text(page, encoding="utf-8")
-    return [*paths, path]
+    return [*paths, OutputFolder(folder).write("report.html", as_text(page).encode())]
 
 
 def _recorded(results: xr.Dataset, key: str, default: Any) -> Any:
@@ -81,13 +82,11 @@ def _as_toml(workflow: dict[str, Any]) -> str:
     return re.sub(r"(?<=\[)\n +|,\n(?=\])|(?<=,)\n   ", "", tomli_w.dumps(_without_none(workflow)))
 
 
-def _without_none(table: dict[str, Any]) -> dict[str, Any]:
+def _without_none(item: Any) -> Any:
     """TOML has no null."""
-    return {
-        key: _without_none(value) if isinstance(value, dict) else value
-        for key, value in table.items()
-        if value is not None
-    }
+    if isinstance(item, dict):
+        return {key: _without_none(value) for key, value in item.items() if value is not None}
+    return ["None" if value is None else value for value in item] if type(item) is list else item
 
 
 def _cell(value: Any) -> str:

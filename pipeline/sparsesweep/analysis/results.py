@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import os
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
+import pandas as pd
 import xarray as xr
 
 from sparsesweep.experiment.catalogue import recorded_experiment
@@ -16,6 +19,8 @@ __all__ = ["Results", "as_dataset", "evaluated", "open_results", "with_symbols"]
 
 Results = xr.Dataset | str | os.PathLike[str]
 Data = TypeVar("Data", xr.Dataset, xr.DataArray)
+# The attribute in which a netCDF export keeps values that it had to turn into text.
+EXACT_VALUES = "exact_values"
 
 
 def as_dataset(results: Results) -> xr.Dataset:
@@ -25,8 +30,20 @@ def as_dataset(results: Results) -> xr.Dataset:
     if not isinstance(results, str | os.PathLike):
         raise TypeError(f"expected a dataset or a store, not {type(results).__name__}")
     if os.fspath(results).lower().endswith(".nc") and Path(results).is_file():
-        return xr.open_dataset(results, engine="h5netcdf", chunks="auto")
+        return _open_netcdf(results)
     return with_symbols(open_results(results))
+
+
+def _open_netcdf(path: str | os.PathLike[str]) -> xr.Dataset:
+    dataset = xr.open_dataset(path, engine="h5netcdf", chunks="auto")
+    for name, texts in dict(dataset.variables).items():
+        if EXACT_VALUES in texts.attrs:
+            values = np.array(json.loads(texts.attrs.pop(EXACT_VALUES)), object)
+            exact = (
+                pd.Index(values, object) if name in dataset.dims else values.reshape(texts.shape)
+            )
+            dataset[name] = xr.Variable(texts.dims, exact, texts.attrs)
+    return dataset
 
 
 def evaluated(data: Data) -> Data:

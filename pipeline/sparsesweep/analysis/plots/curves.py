@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from sparsesweep.analysis.axes import in_order, values_of
 from sparsesweep.analysis.plots.layout import axes_or_new, fill_panels, is_numeric, slices
 from sparsesweep.analysis.plots.style import line_colours, symbol, value_text
 
@@ -27,7 +28,7 @@ def _place(ax: Axes, which: str, values: xr.DataArray) -> Any:
     axis = ax.xaxis if which == "x" else ax.yaxis
     axis.set_label_text(symbol(values))
     if not is_numeric(values):
-        labels = [value_text(value) for value in values.values]
+        labels = [value_text(value) for value in values_of(values)]
         crowded = which == "x" and len(labels) * max(map(len, labels)) > 30
         slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if crowded else {}
         axis.set_ticks(range(values.size), labels, **slant)
@@ -69,7 +70,7 @@ def plot_curves(
         data = data.assign(_lower=lower, _upper=upper)
     data = data.squeeze([dim for dim in data.dims if dim != x and data.sizes[dim] == 1])
     _require_dims(data["_y"], [x], most=2)
-    data = data.sortby(x)
+    data = in_order(data, x)
     at = _place(ax, "x", data[x])
     curves = list(slices(data, [x]))
     for (label, curve), colour in zip(curves, line_colours(len(curves)), strict=True):
@@ -101,8 +102,8 @@ def plot_probability(
     2
     """
     require_probabilities(probabilities)
-    known = probabilities[["probability", "lower", "upper"]].where(probabilities.trials > 0)
-    ax = plot_curves(known.probability, x, lower=known.lower, upper=known.upper, ax=ax, **options)
+    lower, upper = probabilities["lower"], probabilities["upper"]
+    ax = plot_curves(probabilities["probability"], x, lower=lower, upper=upper, ax=ax, **options)
     ax.set(ylim=(-0.03, 1.03), ylabel="probability of success")
     return ax
 
@@ -135,7 +136,7 @@ def plot_heat_map(
     ax = axes_or_new(ax)
     values = values.squeeze([d for d in values.dims if d not in (x, y) and values.sizes[d] == 1])
     _require_dims(values, [x, y], most=2)
-    values = values.sortby([x, y]).transpose(y, x)
+    values = in_order(values, x, y).transpose(y, x)
     across = _edges(_place(ax, "x", values[x]), ax.get_xscale() == "log")
     up = _edges(_place(ax, "y", values[y]), ax.get_yscale() == "log")
     options: dict[str, Any] = {"cmap": "viridis", "rasterized": True}

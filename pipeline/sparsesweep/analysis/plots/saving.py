@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import io
 import os
 import re
 from collections.abc import Mapping
@@ -11,6 +12,7 @@ from pathlib import Path
 import matplotlib as mpl
 import xarray as xr
 
+from sparsesweep.analysis.output_folder import OutputFolder
 from sparsesweep.analysis.plots.default import Figures, default_figures, probability_figures
 from sparsesweep.analysis.plots.style import STYLE
 from sparsesweep.analysis.results import Results, as_dataset, with_symbols
@@ -25,23 +27,23 @@ def save_figures(
     """Write the experiment's figures into `folder`, each as PNG and PDF, and return their paths.
 
     `results` is a store, its dataset, or a result of `success_probability`. A store holds no code,
-    so give your own `experiment` to have its `figures` and `success` used.
+    so give your own `experiment` to have its `figures` and `success` used. Only files that
+    sparsesweep wrote are replaced: beside another `figure3.png`, ours becomes `figure3.2.png`.
 
     >>> [path.name for path in ss.analysis.save_figures(results, "figures")]
     ['figure3.png', 'figure3.pdf', 'figure4.png', 'figure4.pdf']
     """
-    results, folder = applicable(as_dataset(results)), Path(folder)
+    results, target = applicable(as_dataset(results)), OutputFolder(folder)
     if "status" not in results and "probability" not in results:
         raise ValueError("save_figures draws the results of a sweep, or their success_probability")
     experiment = recorded_experiment(results.attrs, experiment)
-    folder.mkdir(parents=True, exist_ok=True)
     paths = []
     with mpl.rc_context(STYLE):
         for name, figure in _figures(with_symbols(results, experiment), experiment):
             stem = re.sub(r"[^\w-]", "_", name)  # a name must not act as a path
             for suffix in ("png", "pdf"):
-                paths.append(folder / f"{stem}.{suffix}")
-                figure.savefig(paths[-1])
+                figure.savefig(image := io.BytesIO(), format=suffix)
+                paths.append(target.write(f"{stem}.{suffix}", image.getvalue()))
                 figure.set_layout_engine("none")  # the layout is slow, and is now known
     return paths
 

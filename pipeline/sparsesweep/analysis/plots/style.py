@@ -10,6 +10,9 @@ import xarray as xr
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
+from sparsesweep.analysis.axes import values_of
+from sweepstore.metadata import as_text
+
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 STYLE: Any = {
@@ -31,7 +34,7 @@ STYLE: Any = {
 
 def plain(text: object) -> str:
     """Text that Matplotlib shows as it is, and does not parse as a formula."""
-    return str(text).replace("$", r"\$")
+    return as_text(text).replace("$", r"\$")
 
 
 def symbol(values: xr.DataArray) -> str:
@@ -44,13 +47,12 @@ def symbol(values: xr.DataArray) -> str:
 
 def value_text(value: Any) -> str:
     """A parameter's value, as a figure shows it."""
-    value = np.asarray(value).item()
     return f"{value:.4g}".replace("inf", "∞") if isinstance(value, float) else plain(value)
 
 
 def setting(value: xr.DataArray) -> str:
     """For example "α = ∞"."""
-    return f"{symbol(value)} = {value_text(value)}"
+    return f"{symbol(value)} = {value_text(*values_of(value))}"
 
 
 def colour_scale(highest: float) -> ScalarMappable:

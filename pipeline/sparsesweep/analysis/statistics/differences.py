@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from scipy.special import ndtri, stdtrit
 
+from sparsesweep.analysis.axes import values_of
 from sparsesweep.analysis.results import Results, as_dataset, evaluated
+from sparsesweep.analysis.statistics.interruptions import interrupted_as_errors
 from sparsesweep.analysis.statistics.outcomes import (
-    ABSENT,
-    ERROR,
+    PENDING,
     SUCCESS,
+    UNDECIDED,
     Criterion,
+    availability,
+    counted,
     described,
     finished_output,
+    is_open,
     outcomes,
     require_dimension,
     tail_probability,
@@ -42,21 +48,27 @@ def paired_difference(
     pairing removes the variation that their shared draws cause.
 
     `lower` and `upper` are Bonett and Price's interval for paired proportions, widened for errors
-    going either way, or Student's interval for an output.
+    and interrupted trials going either way, or Student's interval over the pairs for an output.
+    `errors`, `undecided` and `pending` count the pairs that are left out for each reason.
 
     >>> ss.paired_difference(results, "k", 1, 12, "identifiable").difference.values
     array([1., 1.])
     """
     results, tail = as_dataset(results), tail_probability(confidence)
-    if output is None:
-        table = _of_proportions(
-            *_pair(outcomes(results, success, criteria), along, first, second), tail
-        )
-    elif success is not None or criteria:
+    if output is not None and (success is not None or criteria):
         raise ValueError("give either an output or a criterion of success, not both")
-    else:
+    outcome = availability(results, output) if output else outcomes(results, success, criteria)
+    a, b = _pair(outcome, along, first, second)
+    table = _tally_pairs(a, b)
+    if output:
         a, b = _pair(without_clashes(finished_output(results, output)), along, first, second)
-        table = _of_means(a - b, tail)
+        estimates = _of_means(a - b, tail)
+    else:
+        sure = table
+        if table.pending.any():
+            sure = _tally_pairs(*(interrupted_as_errors(side, results) for side in (a, b)))
+        estimates = _of_proportions(table, sure, tail)
+    table = estimates.assign(table[["errors", "undecided", "pending"]].data_vars)
     return described(table, results, confidence)
 
 
@@ -64,7 +76,7 @@ def _pair(
     values: xr.DataArray, along: str, first: Any, second: Any
 ) -> tuple[xr.DataArray, xr.DataArray]:
     require_dimension(values, along)
-    swept = values[along].values.tolist()
+    swept = values_of(values[along])
     first, second = (value if value in swept else with_infinity(value) for value in (first, second))
     for value in (first, second):
         if value not in swept:
@@ -73,28 +85,32 @@ def _pair(
     return a, b
 
 
-def _of_proportions(a: xr.DataArray, b: xr.DataArray, tail: float) -> xr.Dataset:
-    attempted = (a != ABSENT) & (b != ABSENT)
-    paired = attempted & (a != ERROR) & (b != ERROR)
+def _tally_pairs(a: xr.DataArray, b: xr.DataArray) -> xr.Dataset:
+    pair = xr.ufuncs.maximum(a, b)  # it is as far from decided as the further of its trials
+    attempted = pair < PENDING
     did_a, did_b = a == SUCCESS, b == SUCCESS
-    may_a, may_b = did_a | (a == ERROR), did_b | (b == ERROR)
+    may_a, may_b = did_a | is_open(a), did_b | is_open(b)
     cases = {
-        "pairs": paired,
-        "attempted": attempted,
+        "pairs": pair <= SUCCESS,
+        "errors": is_open(pair),
+        "undecided": pair == UNDECIDED,
+        "pending": pair == PENDING,
         "only_a": attempted & did_a & ~may_b,
         "only_b": attempted & did_b & ~may_a,
         "maybe_only_a": attempted & may_a & ~did_b,
         "maybe_only_b": attempted & may_b & ~did_a,
     }
-    n = evaluated(xr.Dataset(cases).sum("trial"))
-    total = n.attempted.where(n.attempted > 0)
+    return counted(cases)
+
+
+def _of_proportions(seen: xr.Dataset, sure: xr.Dataset, tail: float) -> xr.Dataset:
+    total = (sure.pairs + sure.errors).where(lambda attempted: attempted > 0)
     return xr.Dataset(
         {
-            "difference": (n.only_a - n.only_b) / n.pairs.where(n.pairs > 0),
-            "lower": _bonett_price(n.only_a, n.maybe_only_b, total, ndtri(tail)),
-            "upper": _bonett_price(n.maybe_only_a, n.only_b, total, ndtri(1 - tail)),
-            "pairs": n.pairs,
-            "errors": n.attempted - n.pairs,
+            "difference": (seen.only_a - seen.only_b) / seen.pairs.where(seen.pairs > 0),
+            "lower": _bonett_price(sure.only_a, sure.maybe_only_b, total, ndtri(tail)),
+            "upper": _bonett_price(sure.maybe_only_a, sure.only_b, total, ndtri(1 - tail)),
+            "pairs": seen.pairs,
         }
     )
 
@@ -105,11 +121,14 @@ def _bonett_price(only_a: Any, only_b: Any, total: Any, z: float) -> Any:
 
 
 def _of_means(difference: xr.DataArray, tail: float) -> xr.Dataset:
-    sums = {"pairs": difference.notnull(), "_total": difference, "_squares": difference**2}
-    s = evaluated(xr.Dataset(sums).sum("trial"))
-    mean, freedom = s["_total"] / s.pairs.where(s.pairs > 0), (s.pairs - 1).where(s.pairs > 1)
-    variance = (s["_squares"] - s["_total"] * mean).clip(min=0) / freedom
-    margin = stdtrit(freedom, 1 - tail) * np.sqrt(variance / s.pairs)
-    return xr.Dataset(
-        {"difference": mean, "lower": mean - margin, "upper": mean + margin, "pairs": s.pairs}
-    )
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # too few give NaN
+        moments = {
+            "difference": difference.mean("trial"),
+            "_variance": difference.var("trial", ddof=1),
+            "pairs": difference.count("trial"),
+        }
+        s = evaluated(xr.Dataset(moments))
+    freedom = (s.pairs - 1).where(s.pairs > 1)
+    margin = stdtrit(freedom, 1 - tail) * np.sqrt(s["_variance"] / s.pairs)
+    bounds = {"lower": s.difference - margin, "upper": s.difference + margin}
+    return s.assign(bounds)[["difference", "lower", "upper", "pairs"]]

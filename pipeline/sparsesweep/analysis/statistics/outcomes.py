@@ -11,6 +11,7 @@ import xarray as xr
 
 from sparsesweep.analysis.results import evaluated, with_symbols
 from sparsesweep.analysis.statistics.categories import categorical_outputs, comparable_with_words
+from sparsesweep.analysis.statistics.gaps import judged, lacking, where_computed, without_gaps
 from sparsesweep.core.errors import unknown
 from sparsesweep.core.infinity import with_infinity
 from sparsesweep.experiment.catalogue import recorded_experiment
@@ -19,10 +20,11 @@ from sweepstore.output import Status
 
 Criterion = Experiment | str | xr.DataArray | Callable[..., xr.DataArray]
 
-
-FAILURE, SUCCESS, ERROR, ABSENT = map(np.int8, range(4))
+# The order makes each question one comparison: up to SUCCESS a trial is decided, and so on.
+FAILURE, SUCCESS, UNDECIDED, ERROR, PENDING, NOT_APPLICABLE = map(np.int8, range(6))
+IN_MEMORY_OUTCOMES = 2**24
 _TABLE_VARIABLES = {
-    *("probability", "successes", "trials", "errors"),
+    *("probability", "successes", "trials", "errors", "undecided", "pending"),
     *("lower", "upper", "crossing", "difference", "pairs"),
 }
 
@@ -94,7 +96,12 @@ def output_names(results: xr.Dataset) -> list[str]:
 def _finished(results: xr.Dataset) -> xr.DataArray:
     if "status" not in results or "trial" not in results.dims:
         raise ValueError("expected the results of a sweep, with their status and trial dimension")
-    return results["status"] == Status.DONE.value
+    if "trial" in results.indexes and not results.indexes["trial"].is_unique:
+        raise ValueError(
+            "a trial appears more than once, and its copies would count as new evidence; use "
+            '.drop_duplicates("trial"), or renumber the trials if their seeds differ'
+        )
+    return without_gaps(results["status"]) == Status.DONE.value
 
 
 def finished_output(results: xr.Dataset, name: str) -> xr.DataArray:
@@ -102,16 +109,33 @@ def finished_output(results: xr.Dataset, name: str) -> xr.DataArray:
     finished = _finished(results)
     if name not in results.data_vars:
         raise unknown("output", name, output_names(results))
-    return results[name].where(finished)
+    return without_gaps(results[name]).where(finished)
 
 
 def output_means(results: xr.Dataset) -> xr.Dataset:
-    """The mean of each output over the finished trials in which it has a value."""
+    """The mean of each output over the finished trials in which it has a value.
+
+    Coordinates count the trials left out: `errors`, `pending`, and those `undecided` because a
+    change of code left them without one of the outputs.
+    """
     outputs = xr.Dataset({name: finished_output(results, name) for name in output_names(results)})
     if not outputs:
         return outputs
     totals, counts = evaluated(outputs.sum("trial")), evaluated(outputs.count("trial"))
-    return totals / counts.where(counts > 0)
+    means = totals / counts.where(counts > 0)
+    cells = without_gaps(results[["status"]])
+    left_out = {
+        "errors": cells["status"] == Status.ERROR.value,
+        "undecided": lacking(results, *outputs).broadcast_like(cells["status"]),
+        "pending": cells["status"] == Status.PENDING.value,
+    }
+    named = {name + "_" * (name in means.variables): mask for name, mask in left_out.items()}
+    return means.assign_coords(counted(named).data_vars)
+
+
+def counted(masks: Mapping[str, xr.DataArray], *also_over: str) -> xr.Dataset:
+    """In how many trials each mask is true. A large store is read once for all of them."""
+    return evaluated(xr.Dataset(masks).sum(["trial", *also_over]))
 
 
 def quartiles(values: xr.DataArray) -> xr.Dataset:
@@ -133,22 +157,49 @@ def is_yes_no(values: xr.DataArray) -> bool:
 def outcomes(
     results: xr.Dataset, success: Criterion | None, criteria: Mapping[str, Any]
 ) -> xr.DataArray:
-    """SUCCESS, FAILURE, ERROR or ABSENT (pending or not applicable) for each cell.
-
-    A finished trial that the criterion leaves undecided, by giving NaN, counts as an error.
-    """
-    finished = _finished(results)
+    """The outcome of each cell. It is UNDECIDED if the cell is done but the criterion is NaN."""
     won = _judge(results, success, {name: with_infinity(v) for name, v in criteria.items()})
-    unfinished = xr.full_like(finished, ABSENT, np.int8).where(
-        results.status != Status.ERROR.value, ERROR
-    )
-    outcome: xr.DataArray = won.fillna(ERROR).astype(np.int8).where(finished, unfinished)
-    return without_clashes(outcome.transpose(*results.status.dims, ...))
+    verdict = won if won.dtype == bool else won.fillna(UNDECIDED)
+    return _with_unfinished(results, verdict.astype(np.int8))
+
+
+def availability(results: xr.Dataset, name: str) -> xr.DataArray:
+    """Outcomes in which SUCCESS is a value of the output, and FAILURE a NaN that is meant."""
+    has_value = finished_output(results, name).notnull().astype(np.int8)
+    return _with_unfinished(results, has_value.where(~lacking(results, name), UNDECIDED))
+
+
+def _with_unfinished(results: xr.Dataset, verdict: xr.DataArray) -> xr.DataArray:
+    finished, status = _finished(results), without_gaps(results["status"])
+    unfinished = xr.full_like(finished, NOT_APPLICABLE, np.int8)
+    for state, kind in ((Status.PENDING, PENDING), (Status.ERROR, ERROR)):
+        unfinished = unfinished.where(status != state.value, kind)
+    outcome = verdict.where(finished, unfinished)
+    outcome = without_clashes(outcome.transpose(*status.dims, ...))
+    return evaluated(outcome) if outcome.size <= IN_MEMORY_OUTCOMES else outcome
+
+
+def is_open(outcome: Any) -> Any:
+    """Whether a trial has ended and yet might be a success or a failure."""
+    return (outcome == UNDECIDED) | (outcome == ERROR)
+
+
+def tally(outcome: xr.DataArray, *also_over: str) -> xr.Dataset:
+    """The counts that every table gives. `errors` includes the `undecided`."""
+    masks = {
+        "successes": outcome == SUCCESS,
+        "trials": outcome <= SUCCESS,
+        "errors": is_open(outcome),
+        "undecided": outcome == UNDECIDED,
+        "pending": outcome == PENDING,
+    }
+    return counted(masks, *also_over)
 
 
 def _judge(
     results: xr.Dataset, success: Criterion | None, criteria: Mapping[str, Any]
 ) -> xr.DataArray:
+    _finished(results)
     if isinstance(success, Experiment | None):
         success = own_criterion(results, success)
     elif isinstance(success, xr.DataArray) and success.name in categorical_outputs(results):
@@ -161,16 +212,24 @@ def _judge(
         )
     _check_names(success, criteria)
     if isinstance(success, str):
-        success = finished_output(results, success)
+        verdict = where_computed(results, _yes_or_no(finished_output(results, success)))
     elif callable(success):
         keywords = {name: _as_axis(results, name, value) for name, value in criteria.items()}
-        success = success(comparable_with_words(results), **keywords)
-    if not isinstance(success, xr.DataArray) or not is_yes_no(success):
+        verdict = judged(
+            comparable_with_words(results), lambda r: _yes_or_no(success(r, **keywords))
+        )
+    else:
+        verdict = where_computed(results, _yes_or_no(success))
+    return verdict.assign_coords({k: v for k, v in criteria.items() if np.isscalar(v)})
+
+
+def _yes_or_no(verdict: object) -> xr.DataArray:
+    if not isinstance(verdict, xr.DataArray) or not is_yes_no(verdict):
         raise ValueError(
             "the criterion must be yes or no for each trial: the name of a yes/no output, or a "
             "condition such as `lambda r: r.error < 0.1`"
         )
-    return success.assign_coords({k: v for k, v in criteria.items() if np.isscalar(v)})
+    return verdict
 
 
 def _refuse_word_comparison(condition: xr.DataArray) -> None:

@@ -7,15 +7,14 @@ from typing import Any
 import xarray as xr
 from scipy.special import betaincinv
 
-from sparsesweep.analysis.results import Results, as_dataset, evaluated, with_symbols
+from sparsesweep.analysis.results import Results, as_dataset, with_symbols
+from sparsesweep.analysis.statistics.interruptions import interrupted_as_errors
 from sparsesweep.analysis.statistics.outcomes import (
-    ERROR,
-    FAILURE,
-    SUCCESS,
     Criterion,
     described,
     outcomes,
     tail_probability,
+    tally,
 )
 from sparsesweep.experiment.definition import Experiment
 
@@ -32,28 +31,25 @@ def success_probability(
     Success is the experiment's own, tuned by its keywords (a list becomes a dimension), or else
     `success`: the name of a yes/no output, or a condition such as `lambda r: r.error < 0.1`.
 
-    The dataset holds `probability`, `successes`, `trials` (finished) and `errors`. `lower` and
-    `upper` are the Clopper-Pearson interval, widened to hold whether the trials that ended in an
-    error would all have failed or all have succeeded. A trial for which the criterion is NaN
-    is undecided, and counts as an error. A large store is read one chunk at a time.
+    The dataset holds `probability`, `successes`, `trials` (finished), `errors` and `pending`. A
+    trial is `undecided`, and counts among the errors, if the criterion is NaN or reads an output
+    that the trial never computed. `lower` and `upper` are the Clopper-Pearson interval, widened to
+    hold whichever way the errors, and the pending trials that may have begun, would have gone.
+    A large store is read one chunk at a time.
 
     >>> ss.success_probability(results, "identifiable").probability.sel(alpha=2).values
     array([1., 1., 0.])
     """
     results, tail = as_dataset(results), tail_probability(confidence)
     outcome = outcomes(results, success, criteria)
-    counts = {
-        "successes": outcome == SUCCESS,
-        "trials": (outcome == SUCCESS) | (outcome == FAILURE),
-        "errors": outcome == ERROR,
-    }
-    table = evaluated(xr.Dataset(counts).sum("trial"))
-    successes, failures = table.successes, table.trials - table.successes
-    attempted = table.trials + table.errors > 0
-    lower = betaincinv(successes, failures + table.errors + 1, tail)
-    upper = betaincinv(successes + table.errors + 1, failures, 1 - tail)
+    table = tally(outcome)
+    sure = tally(interrupted_as_errors(outcome, results)) if table.pending.any() else table
+    successes, failures = sure.successes, sure.trials - sure.successes
+    attempted = sure.trials + sure.errors > 0
+    lower = betaincinv(successes, failures + sure.errors + 1, tail)
+    upper = betaincinv(successes + sure.errors + 1, failures, 1 - tail)
     estimates = {
-        "probability": successes / table.trials.where(table.trials > 0),
+        "probability": table.successes / table.trials.where(table.trials > 0),
         "lower": lower.where(successes > 0, 0).where(attempted),
         "upper": upper.where(failures > 0, 1).where(attempted),
     }

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
+from sparsesweep.analysis.axes import values_of
 from sparsesweep.analysis.results import Results, as_dataset
+from sparsesweep.analysis.statistics.gaps import lacking
 from sparsesweep.analysis.statistics.outcomes import (
     applicable,
+    counted,
     output_means,
     output_names,
     own_criterion,
@@ -42,7 +46,10 @@ def summary_table(
     *,
     experiment: Experiment | None = None,
 ) -> pd.DataFrame:
-    """One row for each setting: finished trials, errors, P(success) and the outputs' means.
+    """One row for each setting: finished trials, P(success) and the outputs' means.
+
+    If any trials are errors, undecided or pending, columns count them and give the 95% interval of
+    P(success). A column `without x` counts the finished trials that never computed the output x.
 
     A larger grid is thinned evenly to `max_rows`. `attrs["settings"]` says how many it has in all,
     and `attrs["success"]` what success means. A store holds no code, so give your own `experiment`
@@ -55,25 +62,37 @@ def summary_table(
     sizes = {dim: size for dim, size in results.status.sizes.items() if dim != "trial"}
     shown = results.isel(thinned(sizes, max_rows))
     counts = status_counts(shown, "trial")
-    finished, errors = counts[Status.DONE], counts[Status.ERROR]
-    columns = [(str(dim), shown[dim].broadcast_like(finished).transpose(*sizes)) for dim in sizes]
-    columns += (
-        [("trials", finished), ("errors", errors)] if errors.any() else [("trials", finished)]
-    )
-    names = output_names(shown)
+    left_out = {"errors": counts[Status.ERROR], "pending": counts[Status.PENDING]}
+    names, estimates = output_names(shown), {}
     if criterion := own_criterion(shown, experiment):
         judged = success_probability(shown, criterion)
-        if (undecided := judged.errors - errors.values).any():
-            columns.append(("undecided", undecided))
-        columns.append(("P(success)", judged.probability))
+        left_out["undecided"] = judged.undecided
+        estimates["P(success)"] = judged.probability
+        if any(count.any() for count in left_out.values()):
+            estimates |= {"P lower": judged.lower, "P upper": judged.upper}
         names = [name for name in names if name != "success"]
-    means = output_means(shown[["status", *names[:max_outputs]]])
-    columns += [(f"mean {name}", mean.transpose(*sizes)) for name, mean in means.items()]
-    table = pd.concat([pd.Series(v.values.ravel(), name=name) for name, v in columns], axis=1)
+    for name, mean in output_means(shown[["status", *names[:max_outputs]]]).items():
+        estimates[f"mean {name}"] = mean.transpose(*sizes)
+        if (cells := lacking(shown, name)).ndim:
+            left_out[f"without {name}"] = counted({"_": cells})["_"].transpose(*sizes)
+    columns = [("trials", counts[Status.DONE])]
+    columns += [(name, count) for name, count in left_out.items() if count.any()]
+    columns += estimates.items()
+    series = [pd.Series(values.values.ravel(), name=name) for name, values in columns]
+    table = pd.concat([*_settings(shown, list(sizes)), *series], axis=1)
     applies = counts[Status.NOT_APPLICABLE].values.ravel() < shown.sizes["trial"]
     table = table[applies].reset_index(drop=True)
     table.attrs = {"settings": math.prod(sizes.values()), "success": _in_words(criterion)}
     return table
+
+
+def _settings(results: xr.Dataset, dims: list[Hashable]) -> Iterator[pd.Series]:
+    """A column for each swept parameter, in the order of the grid's points."""
+    positions = np.indices([results.sizes[dim] for dim in dims])
+    for dim, position in zip(dims, positions, strict=True):
+        values = values_of(results[dim])
+        column = pd.Series(values, dtype=object if None in values else None, name=str(dim))
+        yield column.take(position.ravel()).reset_index(drop=True)
 
 
 def _in_words(criterion: Callable[..., Any] | str | None) -> str:

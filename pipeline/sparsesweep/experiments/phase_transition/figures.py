@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -46,6 +47,19 @@ def _axes_names(table: xr.Dataset) -> tuple[str, str]:
     return rows, "rho" if "rho" in table.coords and "k" not in table.dims else "k"
 
 
+def _with_rows(table: xr.Dataset) -> xr.Dataset:
+    """Add m where the workflow left it to its matrix file."""
+    if _axes_names(table)[0] == "delta" or ("m" in table.coords and table["m"].notnull().all()):
+        return table
+    shapes = json.loads(table.attrs.get("input_shapes", "{}"))
+    if "matrix" not in table.coords or table["matrix"].size > 1:
+        raise ValueError(
+            "the figure needs one m or one matrix; use .sel() or .assign_coords(m=...)"
+        )
+    rows = shapes[table["matrix"].item()][0]
+    return table.assign_coords(m=table["m"].fillna(rows) if "m" in table.coords else rows)
+
+
 def _theory(table: xr.Dataset, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
     """The Donoho-Tanner curve from `low` to `high`, in the table's own coordinates."""
     rows, sparsity = _axes_names(table)
@@ -63,7 +77,7 @@ def plot_phase_transition(probabilities: xr.Dataset, *, ax: Axes | None = None) 
     """
     analysis.require_probabilities(probabilities)
     rows, sparsity = _axes_names(probabilities)
-    table = analysis.with_dims(instances.with_columns(probabilities), [rows, sparsity])
+    table = analysis.with_dims(_with_rows(instances.with_columns(probabilities)), [rows, sparsity])
     look: dict[str, Any] = {"color": analysis.COLOURS[1], "label": "Donoho–Tanner"}
     if table[rows].size > 1 and table[sparsity].size > 1:
         ax = analysis.plot_heat_map(table.probability, rows, sparsity, ax=ax)
