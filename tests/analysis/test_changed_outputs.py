@@ -83,11 +83,14 @@ def test_an_added_output_is_undecided_in_older_cells(grown, tmp_path):
             lambda _, data=data: data.err < 0.1,
             data.err < 0.1,
             (data.x < 2) & (data.err < 0.1),
+            np.logical_and(data.x < 2, data.err < 0.1),
+            data.x.where(data.err < 0.1) < 2,
             "small",
         ):
             assert counts(data, criterion) == (50, 0, 50)
         assert counts(data, "err") == (0, 50, 50)
         assert counts(data, lambda r: r.x < 2) == counts(data, data.x < 2) == (100, 0, 0)
+        assert counts(data, data.x > 0.5) == counts(data, lambda r: r.x > 0.5)
         assert counts(data.isel(trial=np.argsort(data.trial.values)[40:60])) == (10, 0, 10)
 
 

@@ -130,6 +130,7 @@ def test_a_stopped_run_gives_one_interval_however_it_is_held(tmp_path):
     backwards = data.isel(trial=slice(None, None, -1))
     for given in (data.chunk(trial=7), backwards, ss.export(data, tmp_path / "a.nc")):
         xr.testing.assert_equal(ss.success_probability(given), table)
+        assert ss.crossing(given, "repeat", resamples=2).pending == table.pending.sum()
     xr.testing.assert_equal(ss.success_probability(data.sel(repeat=1)), table.sel(repeat=1))
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterator
 import numpy as np
 import xarray as xr
 
-from sparsesweep.analysis.results import Data
+from sparsesweep.analysis.results import Data, evaluated
 
 
 def gaps(results: xr.Dataset | xr.DataArray) -> dict[Hashable, xr.DataArray]:
@@ -34,9 +34,15 @@ def lacking(results: xr.Dataset, *names: Hashable) -> xr.DataArray:
 
 
 def where_computed(results: xr.Dataset, condition: xr.DataArray) -> xr.DataArray:
-    """A ready-made condition, NaN where its output is lacking. Only its name says which that is."""
-    condition = without_gaps(condition)
-    return condition.where(~lacking(results, condition.name)) if gaps(results) else condition
+    """A ready-made condition, NaN where it may have read an output that is lacking.
+
+    It is taken to read them all, unless it is a threshold on the variable whose name it bears.
+    """
+    condition, name = without_gaps(condition), condition.name
+    if not gaps(results):
+        return condition
+    simple = name in results.data_vars and _is_threshold(condition, without_gaps(results[name]))
+    return condition.where(~lacking(results, name if simple else None))
 
 
 def judged(results: xr.Dataset, criterion: Callable[[xr.Dataset], xr.DataArray]) -> xr.DataArray:
@@ -51,6 +57,17 @@ def judged(results: xr.Dataset, criterion: Callable[[xr.Dataset], xr.DataArray])
         # A function that ignores its argument still has the output.
         verdict = verdict.where(~cells, np.nan if instead.name in absent else instead)
     return verdict
+
+
+def _is_threshold(condition: xr.DataArray, values: xr.DataArray) -> bool:
+    """Whether the values at which the condition holds all lie to one side of the others."""
+    condition, values = xr.align(condition, values)
+    yes, no = ((condition == verdict) & values.notnull() for verdict in (1, 0))
+    apart = {
+        "below": values.where(yes, -np.inf).max() < values.where(no, np.inf).min(),
+        "above": values.where(yes, np.inf).min() > values.where(no, -np.inf).max(),
+    }
+    return any(evaluated(xr.Dataset(apart)).values())
 
 
 def _reaches(gap: xr.DataArray, name: Hashable) -> bool:

@@ -21,7 +21,7 @@ def interrupted_as_errors(outcome: xr.DataArray, results: xr.Dataset) -> xr.Data
     if "trial" not in outcome.indexes:
         outcome = outcome.assign_coords(trial=range(outcome.sizes["trial"]))
     if not outcome.indexes["trial"].is_monotonic_increasing:
-        outcome = outcome.sortby("trial")
+        return interrupted_as_errors(outcome.sortby("trial"), results).reindex_like(outcome)
     of_criteria = set(outcome.dims) - set(without_clashes(results["status"]).dims)
     pending = outcome.isel(dict.fromkeys(of_criteria, 0), drop=True) == PENDING
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
@@ -135,7 +136,11 @@ def output_means(results: xr.Dataset) -> xr.Dataset:
 
 def counted(masks: Mapping[str, xr.DataArray], *also_over: str) -> xr.Dataset:
     """In how many trials each mask is true. A large store is read once for all of them."""
-    return evaluated(xr.Dataset(masks).sum(["trial", *also_over]))
+    sums = {
+        name: mask.sum(["trial", *also_over], dtype=np.int32)  # far quicker than 64 bits
+        for name, mask in masks.items()
+    }
+    return evaluated(xr.Dataset(sums)).astype(np.int64)
 
 
 def quartiles(values: xr.DataArray) -> xr.Dataset:
@@ -171,10 +176,17 @@ def availability(results: xr.Dataset, name: str) -> xr.DataArray:
 
 def _with_unfinished(results: xr.Dataset, verdict: xr.DataArray) -> xr.DataArray:
     finished, status = _finished(results), without_gaps(results["status"])
-    unfinished = xr.full_like(finished, NOT_APPLICABLE, np.int8)
+    unfinished = ~finished * NOT_APPLICABLE
     for state, kind in ((Status.PENDING, PENDING), (Status.ERROR, ERROR)):
         unfinished = unfinished.where(status != state.value, kind)
-    outcome = verdict.where(finished, unfinished)
+    outcome: xr.DataArray = xr.apply_ufunc(
+        functools.partial(np.maximum, order="C"),  # a point's trials lie together, to be counted
+        verdict.transpose(..., *status.dims, missing_dims="ignore"),
+        unfinished,
+        join="inner",
+        dask="parallelized",
+        output_dtypes=[np.int8],
+    )
     outcome = without_clashes(outcome.transpose(*status.dims, ...))
     return evaluated(outcome) if outcome.size <= IN_MEMORY_OUTCOMES else outcome
 
