@@ -27,6 +27,9 @@ class Backend(Protocol):
     def create(self, key: str, data: bytes) -> bool:
         """Write the object if there is none, and say whether this call did."""
 
+    def delete(self, key: str) -> None:
+        """Remove the object, if there is one."""
+
     def keys(self, folder: str) -> Iterator[str]:
         """The keys under `folder`, relative to it."""
 
@@ -53,6 +56,12 @@ class LocalBackend:
 
     def create(self, key: str, data: bytes) -> bool:
         return self._write(key, data, exclusive=True)
+
+    def delete(self, key: str) -> None:
+        try:
+            Path(self.url, key).unlink(missing_ok=True)
+        except OSError as error:
+            raise self._failure("write to", error) from None
 
     def keys(self, folder: str) -> Iterator[str]:
         top = os.path.join(self.url, folder, "")

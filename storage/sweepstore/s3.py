@@ -78,6 +78,10 @@ class S3Backend:
                 return False
         return True
 
+    def delete(self, key: str) -> None:
+        with self._explained(), suppress(FileNotFoundError):
+            self._bucket.delete(key)
+
     def keys(self, folder: str) -> Iterator[str]:
         with self._explained():
             for page in self._bucket.list(folder or None, chunk_size=1000):

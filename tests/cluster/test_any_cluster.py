@@ -1,5 +1,7 @@
 """Clusters that the user starts, with Dask's own commands."""
 
+import ast
+import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +14,7 @@ from lab.hosts import Host, own_disk
 from lab.processes import free_port
 
 import sparsesweep as ss
+from sparsesweep.sweep.worker.compatibility import environment, incompatibility
 
 TLS_SETTINGS = """
 distributed:
@@ -75,13 +78,36 @@ def test_detach_watch_cancel_and_resume(lab, undisturbed):
     undisturbed.assert_kept(finished, "store")
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
-def test_tls_through_dask_settings(lab, undisturbed):
+@pytest.fixture
+def tls(lab):
+    """The variables that give a process Dask's settings for TLS."""
+    if not shutil.which("openssl"):
+        pytest.skip("needs openssl")
     request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=dask -keyout key.pem -out cert.pem"
     subprocess.run(["openssl", *request.split()], check=True, capture_output=True)
     Path("tls.yaml").write_text(TLS_SETTINGS)
-    tls = {"DASK_CONFIG": str(lab.folder / "tls.yaml")}
+    return {"DASK_CONFIG": str(lab.folder / "tls.yaml")}
+
+
+@pytest.mark.slow
+def test_detaching_with_tls_given_on_the_schedulers_command_line(lab, undisturbed, tls):
+    lab.scheduler("--tls-ca-file cert.pem --tls-cert cert.pem --tls-key key.pem")
+    lab.worker(**tls)
+    lab.run("--detach", **tls).finish()
+    assert "30 done" in lab.command("status store --watch").finish()
+    undisturbed.assert_equals("store")
+
+
+@pytest.mark.slow
+def test_a_scheduler_that_cannot_drive_a_detached_run_says_so_at_once(lab, tls):
+    Path("other.pem").write_text("not a certificate")
+    broken = {"DASK_DISTRIBUTED__COMM__TLS__CLIENT__CERT": "other.pem"}
+    lab.scheduler("--protocol tls", **tls, **broken)
+    assert "To detach, the scheduler must" in lab.run("--detach", **tls).finish(2)
+
+
+@pytest.mark.slow
+def test_tls_through_dask_settings(lab, undisturbed, tls):
     lab.scheduler("--protocol tls", **tls)
     assert lab.address.startswith("tls://")
     lab.worker(**tls)
@@ -145,6 +171,43 @@ def test_a_worker_with_other_software_is_refused(lab, undisturbed, version, mess
     lab.worker()
     lab.run().finish()
     undisturbed.assert_equals("store")
+
+
+def copied_source(folder):
+    """The variables for a process that imports a copy of the source, laid out as in a wheel."""
+    for package in ("sparsesweep", "sweepstore"):
+        source = Path(sys.modules[package].__file__).parent
+        shutil.copytree(source, folder / package, ignore=shutil.ignore_patterns("__pycache__"))
+    (folder / "sparsesweep/workflows").mkdir(exist_ok=True)
+    (folder / "sparsesweep/workflows/__init__.py").touch()
+    return {"PYTHONPATH": str(folder)}
+
+
+def test_the_same_source_agrees_wherever_it_is_and_an_edit_does_not(lab):
+    variables = copied_source(copy := lab.folder / "copy")
+    (copy / "sweepstore/.#blocks.py").write_text("an editor's lock")
+    (errors := copy / "sweepstore/errors.py").write_text(errors.read_text(), newline="\r\n")
+    show = "from sparsesweep.sweep.worker.compatibility import *; print(environment())"
+
+    def problem():
+        found = lab.start([sys.executable, "-c", show], **variables).finish()
+        return incompatibility(environment(), ast.literal_eval(found))
+
+    assert problem() is None
+    errors.write_text(errors.read_text() + "EDITED = True\n")
+    assert "has sparsesweep source" in problem()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("role", ["worker", "scheduler"])
+def test_another_commit_of_the_same_version_is_refused(lab, role):
+    other = {role: copied_source(lab.folder / "copy")}
+    with open("copy/sparsesweep/experiment/seeds.py", "a") as file:
+        file.write("EDITED = True\n")
+    lab.scheduler(**other.get("scheduler", {}))
+    worker = lab.joined_worker(**other.get("worker", {}))
+    assert re.search(f"The {role}.* has sparsesweep source", lab.run("--detach").finish(2))
+    assert not worker.computed
 
 
 @pytest.mark.slow

@@ -93,6 +93,12 @@ class Process(subprocess.Popen):
         self.kill()
         self.wait()
 
+    def freeze(self):
+        self.send_signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self.send_signal(signal.SIGCONT)
+
     def finish(self, status=0):
         """Wait for a command, and return what it printed."""
         assert self.wait(PATIENCE) == status, self.output

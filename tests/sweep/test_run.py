@@ -8,7 +8,6 @@ import xarray as xr
 from sweep_helpers import assert_same_outcomes, coin, contents, run, workflow
 
 import sparsesweep as ss
-from sparsesweep.sweep.cluster.connection import embedded_cluster
 
 
 def test_results_are_those_of_a_plain_loop(tmp_path):
@@ -100,15 +99,6 @@ def test_a_cell_larger_than_memory_is_refused_before_anything_is_written(tmp_pat
     with pytest.raises(ValueError, match=r"needs about 800,000\.0 GB"):
         run(workflow(large, k=[1, 10**7]), tmp_path / "store")
     assert not (tmp_path / "store").exists()
-
-
-def test_the_embedded_cluster_listens_on_loopback_only():
-    def listening():
-        return {c.laddr for c in psutil.Process().net_connections() if c.status == "LISTEN"}
-
-    before = listening()
-    with embedded_cluster(2, dashboard=True):
-        assert {address.ip for address in listening() - before} == {"127.0.0.1"}
 
 
 def test_plan_writes_nothing_and_leaves_out_finished_cells(tmp_path):

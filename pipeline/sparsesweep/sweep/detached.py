@@ -4,18 +4,24 @@ With `--preload sparsesweep.sweep.detached` and the Dask setting `sparsesweep.de
 a scheduler keeps such runs in that folder and takes them up again after a restart.
 """
 
+import asyncio
+import copy
 import logging
 import pickle
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Mapping
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 import dask
 from distributed import Client, Scheduler
 
 from sparsesweep.sweep.cluster.connection import one_message_if_lost
 from sparsesweep.sweep.cluster.driver import Cancelled, Driver, Sweep
+from sparsesweep.sweep.cluster.pool import Pool
+from sparsesweep.sweep.worker.compatibility import environment, incompatibility
 from sparsesweep.sweep.worker.task import note_ending
 from sweepstore.backend import LocalBackend
 from sweepstore.errors import StoreError
@@ -42,26 +48,25 @@ class _Patience:
 
 def detach(client: Client, sweep: Sweep) -> None:
     try:
-        client.run_on_scheduler(_accept, pickle.dumps(sweep))
+        client.run_on_scheduler(_accept, pickle.dumps(sweep), sweep.job.environment)
     except ImportError:
-        raise ValueError("To detach, the scheduler needs sparsesweep installed too.") from None
+        message = "To detach, the scheduler needs sparsesweep installed too, in the same version."
+        raise ValueError(message) from None
 
 
 def dask_setup(scheduler: Scheduler) -> None:
     """Dask calls this in a scheduler that preloads the module."""
 
-    def take_up() -> None:
+    async def take_up() -> None:
+        await scheduler
         for path in sorted(folder.glob("*.pickle")) if (folder := _folder()) else ():
             try:
-                _start(scheduler, pickle.loads(path.read_bytes()))
+                sweep = pickle.loads(path.read_bytes())
+                _start(await asyncio.to_thread(_connect, scheduler), sweep)
             except Exception:
                 logger.exception("Cannot take up the detached run in %s", path)
 
-    async def when_started() -> None:
-        await scheduler
-        take_up()
-
-    scheduler.loop.add_callback(when_started)
+    scheduler.loop.add_callback(take_up)
 
 
 def _folder() -> Path | None:
@@ -69,19 +74,39 @@ def _folder() -> Path | None:
     return Path(folder) if folder else None
 
 
-def _accept(packed: bytes, dask_scheduler: Scheduler) -> None:
+async def _accept(packed: bytes, software: Mapping[str, str], dask_scheduler: Scheduler) -> None:
+    """Whatever could keep the run from starting happens here, while the client is listening."""
+    if problem := incompatibility(software, environment()):
+        raise ValueError(f"The scheduler, which drives a detached run, {problem}")
     sweep: Sweep = pickle.loads(packed)
-    if folder := _folder():
-        LocalBackend(folder).create(f"{sweep.job.run}.pickle", packed)
-    _start(dask_scheduler, sweep)
+    client = await asyncio.to_thread(_connect, dask_scheduler)
+    try:
+        if folder := _folder():
+            LocalBackend(folder).create(f"{sweep.job.run}.pickle", packed)
+    except StoreError:
+        await asyncio.to_thread(client.close)
+        raise
+    _start(client, sweep)
 
 
-def _start(scheduler: Scheduler, sweep: Sweep) -> None:
-    threading.Thread(target=_drive, args=(scheduler, sweep), daemon=True).start()
+def _connect(scheduler: Scheduler) -> Client:
+    """`dask scheduler --tls-cert` gives no certificate for a client, so its own serves."""
+    security: Any = copy.copy(scheduler.security)
+    if not security.tls_client_cert:
+        security.tls_client_cert = security.tls_scheduler_cert
+        security.tls_client_key = security.tls_scheduler_key
+    try:
+        return Client(scheduler.address, security=security, set_as_default=False)
+    except OSError as error:
+        raise ValueError(f"To detach, the scheduler must be able to call itself: {error}") from None
 
 
-def _drive(scheduler: Scheduler, sweep: Sweep) -> None:
-    with Client(scheduler.address, security=scheduler.security, set_as_default=False) as client:
+def _start(client: Client, sweep: Sweep) -> None:
+    threading.Thread(target=_drive, args=(client, sweep), daemon=True).start()
+
+
+def _drive(client: Client, sweep: Sweep) -> None:
+    with client:
         try:
             with one_message_if_lost(client):
                 Driver(client, sweep, persist=_Patience()).drive()
@@ -93,7 +118,8 @@ def _drive(scheduler: Scheduler, sweep: Sweep) -> None:
         except Exception as error:
             logger.error("The detached run on %s failed: %s", sweep.job.url, error)
             ending = f"failed: {error}"
-        with suppress(Exception):  # the store may be the very thing that failed
-            client.submit(note_ending, sweep.job, ending, retries=3).result()
+        # The store may be the very thing that failed.
+        with suppress(Exception), closing(Pool(client)) as pool:
+            pool.call(note_ending, sweep.job, ending)
     if folder := _folder():
         (folder / f"{sweep.job.run}.pickle").unlink(missing_ok=True)

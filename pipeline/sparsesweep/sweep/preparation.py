@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sparsesweep.experiment.user_code import pack
 from sparsesweep.sweep.record import adopt_store, merged_layout
 from sparsesweep.sweep.worker.calls import Program
+from sparsesweep.sweep.worker.limits import check_platform
 from sparsesweep.sweep.workflow.grid import Grid, inspect_grid
 from sparsesweep.sweep.workflow.loading import Workflow, load_workflow
 from sparsesweep.sweep.workflow.settings import Source
@@ -81,6 +82,7 @@ def prepare(
     backend: Backend | None,
     accept_changed_code: bool,
 ) -> Preparation:
+    check_platform()
     workflow = load_workflow(source, overrides)
     if stored := backend and find_layout(backend):
         adopt_store(workflow, stored)

@@ -22,6 +22,7 @@ from sparsesweep.sweep.status import describe_errors
 from sparsesweep.sweep.worker.calls import Job
 from sparsesweep.sweep.worker.compatibility import environment
 from sparsesweep.sweep.worker.inputs import save_inputs
+from sparsesweep.sweep.worker.limits import make_room_for
 from sparsesweep.sweep.worker.sandbox import borrowed, close_sandboxes, start_sandboxes
 from sparsesweep.sweep.workflow.settings import Source
 from sweepstore.backend import Backend, open_backend
@@ -120,7 +121,7 @@ def fill_store(
     started = time.monotonic()
     with ExitStack() as cleanup:
         cleanup.callback(close_sandboxes, prepared.program)
-        client, memory = _cluster(prepared, options, cleanup)
+        client, memory = _cluster(prepared, options, cleanup, display)
         layout = _write_plan(backend, prepared, _schema(prepared, options, display), options)
         if display.shown:
             display.say(f"Dashboard: {client.dashboard_link}")
@@ -131,12 +132,14 @@ def fill_store(
 
 
 def _cluster(
-    prepared: Preparation, options: RunOptions, cleanup: ExitStack
+    prepared: Preparation, options: RunOptions, cleanup: ExitStack, display: Display
 ) -> tuple[Client, float | None]:
     """The client, and the memory limit of a cell unless that is for each worker to say."""
     memory = prepared.workflow.settings.memory
     if options.embedded:
-        workers = prepared.local_workers(options.workers)
+        wanted = prepared.local_workers(options.workers)
+        if (workers := make_room_for(wanted)) < wanted:
+            display.say(f"The limit on open files allows only {workers} of {wanted} workers.")
         start_sandboxes(prepared.program, min(workers, prepared.cells_to_do))
         client = cleanup.enter_context(cluster.embedded_cluster(workers, options.progress))
         return client, memory or local_memory() / workers

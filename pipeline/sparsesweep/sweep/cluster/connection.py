@@ -5,53 +5,34 @@ import importlib.metadata
 import json
 import logging
 import os
-from collections.abc import Callable, Iterator
+import tempfile
+from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import dask
-from distributed import Client, LocalCluster, Security
+from distributed import Client, Security
 from distributed.comm import CommClosedError
 
+from sparsesweep.sweep.cluster.embedded import SETTINGS, EmbeddedCluster
+from sparsesweep.sweep.cluster.workers import ask
 from sparsesweep.sweep.worker.calls import Job
 from sparsesweep.sweep.worker.compatibility import environment, incompatibility
 from sparsesweep.sweep.worker.task import check_worker
 
-# The embedded workers only wait for their child processes, so there is nothing to profile or
-# to balance, and every periodic check would take its time from them.
-_QUIET = {
-    "distributed.worker.profile.enabled": False,
-    "distributed.admin.tick.interval": "500ms",
-    "distributed.admin.system-monitor.gil.enabled": False,
-    "distributed.admin.system-monitor.interval": "5s",
-    "distributed.scheduler.active-memory-manager.start": False,
-    "distributed.scheduler.worker-ttl": None,
-}
-
 
 @contextmanager
 def embedded_cluster(workers: int, dashboard: bool) -> Iterator[Client]:
-    """A LocalCluster on loopback whose workers live in this process.
+    """A cluster whose workers live in this process.
 
     Each computes in its own child process (see `sandbox`). So a script needs no `__main__` guard,
     and no worker can outlive the client.
     """
     with (
-        dask.config.set(_QUIET),
-        LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            processes=False,
-            protocol="tcp://",
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            worker_dashboard_address=None,
-            scheduler_kwargs={"dashboard": dashboard},
-            memory_limit=0,
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
+        dask.config.set(SETTINGS),
+        tempfile.TemporaryDirectory(prefix="sparsesweep-") as scratch,  # closed to other users
+        EmbeddedCluster(workers, dashboard, scratch) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
@@ -104,16 +85,18 @@ def one_message_if_lost(client: Client) -> Iterator[None]:
 def check_software(client: Client) -> None:
     """Check the workers that are there now; each later one checks itself in its first task."""
     # A standard function goes first, since a worker without sparsesweep cannot unpickle ours.
-    for worker, version in _ask(client, importlib.metadata.version, "sparsesweep").items():
+    for worker, version in ask(client, importlib.metadata.version, "sparsesweep").items():
         if isinstance(version, ImportError):
             raise ValueError(f"The worker {worker} does not have sparsesweep installed.")
-    for worker, found in _ask(client, environment).items():
+    for worker, found in ask(client, environment).items():
+        if isinstance(found, ImportError):
+            raise ValueError(f"The worker {worker} has another version of sparsesweep: {found}.")
         if isinstance(found, dict) and (problem := incompatibility(environment(), found)):
             raise ValueError(f"The worker {worker} {problem}")
 
 
 def check_store(client: Client, job: Job) -> None:
-    for outcome in _ask(client, _check_off_loop, job).values():
+    for outcome in ask(client, _check_off_loop, job).values():
         if isinstance(outcome, str):
             raise ValueError(outcome)
 
@@ -123,14 +106,6 @@ def largest_memory(client: Client) -> float:
     workers = client.scheduler_info(n_workers=-1)["workers"].values()
     shares = ((worker["memory_limit"] or float("inf")) / worker["nthreads"] for worker in workers)
     return float(max(shares, default=float("inf")))
-
-
-def _ask(client: Client, function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
-    """Each worker's answer or exception. One that is cut off does not hold up the run."""
-    try:
-        return dict(client.run(function, *arguments, on_error="return", callback_timeout=15))
-    except TimeoutError:
-        return {}
 
 
 async def _check_off_loop(job: Job) -> str | None:

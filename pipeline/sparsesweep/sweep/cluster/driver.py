@@ -1,30 +1,36 @@
 """Feeding a run's blocks to a Dask cluster, a bounded number at a time."""
 
 import itertools
-import pickle
-import time
-import uuid
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, cast
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from typing import cast
 
+import dask
 import numpy as np
-from distributed import Client, Future, KilledWorker, wait
+from dask.utils import parse_timedelta
+from distributed import Client
 from numpy.typing import NDArray
 
+from sparsesweep.sweep.cluster.embedded import EmbeddedCluster
+from sparsesweep.sweep.cluster.pool import Pool
+from sparsesweep.sweep.cluster.shares import SharedBlock
+from sparsesweep.sweep.cluster.workers import ask
 from sparsesweep.sweep.worker.calls import Job
-from sparsesweep.sweep.worker.task import Task, compute_block, leave_run, verify
+from sparsesweep.sweep.worker.task import Report, Task, compute_block, leave_run, verify
 from sweepstore.errors import StoreError
 from sweepstore.layout import Index, Layout, Schema
 from sweepstore.output import Status
 from sweepstore.survey import Selection, Survey, selected_cells
 
-TASKS_PER_THREAD = 2
 PASSES = 5
-WAIT_SECONDS = 0.25
-ATTEMPTS = {StoreError: 3, KilledWorker: 10}
+TASKS_PER_THREAD = 2
+# Bounds on the longer queue that lets an adaptive cluster grow.
+QUEUE_PER_THREAD, QUEUE_TASKS, QUEUE_BYTES = 256, 4096, 2**26
+# Seconds before a task may hand back its block: more for each round of blocks still to come.
+LEAST_PATIENCE, PATIENCE_PER_ROUND, MOST_PATIENCE = 1, 4, 60
 
 # Called with the cells just settled and the number of worker threads.
 OnProgress = Callable[[Counter[Status], int], None]
@@ -89,101 +95,87 @@ class Driver:
         on_progress: OnProgress = lambda settled, threads: None,
         persist: Callable[[Exception], bool] = lambda error: False,
     ) -> None:
-        self._persist = persist
         self._client, self._sweep, self._on_progress = client, sweep, on_progress
+        self._pool = Pool(client, persist)
         self._schema = sweep.layout.schema
-        self._running: dict[Future[Any], tuple[Callable[..., Any], tuple[Any, ...], int]] = {}
-        self._threads, self._counted = 0, -np.inf
+        self._task_seconds = math.inf  # a running mean
+        # Dask adds workers until they could do the submitted tasks in its target duration.
+        # With twice that in the queue, an adaptive cluster doubles for as long as there is work.
+        target = parse_timedelta(dask.config.get("distributed.adaptive.target-duration"))
+        self._queue_seconds = 0 if isinstance(client.cluster, EmbeddedCluster) else 2 * target
 
     def drive(self) -> Survey:
         """Compute, then verify, until no cell is pending. Errors are retried once a run."""
         sweep = self._sweep
-        try:
-            for attempt in range(PASSES):
-                self._compute(retry_errors=attempt == 0)
-                self._submit(verify, (sweep.job, sweep.selection))
-                while (found := self._next_result()) is None:
-                    self._on_progress(Counter(), self._threads)
-                sweep.found = cast(Survey, found)
-                if not sweep.found.counts[Status.PENDING]:
-                    return sweep.found
-            raise StoreError(f"Cells written to {sweep.job.url} keep failing their checksums.")
-        finally:
-            self._stop()
+        with closing(self._pool):
+            try:
+                for attempt in range(PASSES):
+                    self._compute(retry_errors=attempt == 0)
+                    sweep.found = self._verify()
+                    if not sweep.found.counts[Status.PENDING]:
+                        return sweep.found
+                raise StoreError(f"Cells written to {sweep.job.url} keep failing their checksums.")
+            finally:
+                with suppress(Exception):  # whatever ended the run is the thing to report
+                    if self._client.status == "running":
+                        ask(self._client, leave_run, sweep.job, rounds=1)
 
     def _compute(self, retry_errors: bool) -> None:
-        blocks = self._sweep.blocks(retry_errors)
+        pool, tasks = self._pool, self._whole_blocks(retry_errors)
+        shared: list[SharedBlock] = []
         while True:
-            room = TASKS_PER_THREAD * max(self._count_threads(), 1) - len(self._running)
-            for index in itertools.islice(blocks, max(room, 0)):
-                self._submit(compute_block, (self._sweep.task(index, self._schema, retry_errors),))
-            if not self._running:
+            while self._has_room():
+                if shared:
+                    pool.submit(compute_block, shared[0].deal(self._threads), label=shared[0])
+                    shared = [block for block in shared if block.has_cells]
+                elif task := next(tasks, None):
+                    pool.submit(compute_block, task, label=task.index)
+                else:
+                    break
+            if not len(pool):
                 return
-            report = self._next_result()
-            self._on_progress(report.counts if report else Counter(), self._threads)
-            if report and report.cancelled:
-                raise Cancelled("The run was cancelled.")
-            if report:
-                self._schema = report.schema
+            settled: Counter[Status] = Counter()
+            for origin, report in pool.answers():
+                self._take_in(report)
+                settled += report.counts
+                if len(report.progress.handed_back):
+                    if not isinstance(origin, SharedBlock):
+                        origin = SharedBlock(self._sweep.task(origin, self._schema, retry_errors))
+                    if origin not in shared:
+                        shared.append(origin)
+                if isinstance(origin, SharedBlock):
+                    origin.learn(report.progress)
+            self._on_progress(settled, pool.threads)
 
-    def _submit(self, function: Callable[..., Any], arguments: tuple[Any, ...], n: int = 1) -> None:
-        key = f"{function.__name__}-{uuid.uuid4().hex}"
-        future = self._client.submit(
-            pickle.loads, pickle.dumps(_Call(function, arguments)), key=key
-        )
-        self._running[future] = function, arguments, n
+    def _whole_blocks(self, retry_errors: bool) -> Iterator[Task]:
+        """Handing a block back costs a new child process, so it is soon only if threads idle."""
+        count = sum(1 for _ in self._sweep.blocks(retry_errors))
+        for started, index in enumerate(self._sweep.blocks(retry_errors)):
+            rounds = (count - started + min(len(self._pool), self._threads)) // self._threads
+            patience = min(LEAST_PATIENCE + PATIENCE_PER_ROUND * rounds, MOST_PATIENCE)
+            yield replace(self._sweep.task(index, self._schema, retry_errors), patience=patience)
 
-    def _next_result(self) -> Any:
-        """The result of a task that has ended, or None after a short wait."""
-        try:
-            with self._client.as_current():
-                future = wait(list(self._running), WAIT_SECONDS, "FIRST_COMPLETED").done.pop()
-        except TimeoutError:
-            self._count_threads()
-            return None
-        function, arguments, attempts = self._running.pop(future)
-        try:
-            return future.result()
-        except (StoreError, KilledWorker) as error:
-            if attempts >= ATTEMPTS[type(error)]:
-                if not self._persist(error):
-                    raise
-                attempts = 0
-            self._submit(function, arguments, attempts + 1)
-            return None
-        except ImportError as error:
-            message = f"A worker does not have sparsesweep installed, or not in full: {error}."
-            raise ValueError(message) from None
-        finally:
-            future.release()
+    def _take_in(self, report: Report) -> None:
+        if report.cancelled:
+            raise Cancelled("The run was cancelled.")
+        self._schema = report.schema
+        earlier = report.seconds if math.isinf(self._task_seconds) else self._task_seconds
+        self._task_seconds = (earlier + report.seconds) / 2  # as Dask estimates it
 
-    def _count_threads(self) -> int:
-        if self._client.status != "running":
-            raise ConnectionError
-        if time.monotonic() - self._counted > (2 if self._threads else 0.2):
-            self._threads = sum(self._client.nthreads().values())
-            self._counted = time.monotonic()
-        return self._threads
+    def _has_room(self) -> bool:
+        if len(self._pool) < TASKS_PER_THREAD * self._threads:
+            return True
+        depth = min(self._queue_seconds / self._task_seconds, QUEUE_PER_THREAD)
+        tasks = min(depth * self._threads, QUEUE_TASKS)
+        return len(self._pool) < tasks and self._pool.bytes < QUEUE_BYTES
 
-    def _stop(self) -> None:
-        with suppress(Exception):  # whatever ended the run is the thing to report
-            if self._client.status == "running":
-                job = self._sweep.job
-                self._client.run(leave_run, job, on_error="ignore", callback_timeout=7)
-        for future in self._running:
-            future.release()
+    def _verify(self) -> Survey:
+        def tick() -> None:
+            self._on_progress(Counter(), self._pool.threads)
 
+        sweep = self._sweep
+        return cast(Survey, self._pool.call(verify, sweep.job, sweep.selection, tick=tick))
 
-@dataclass(frozen=True)
-class _Call:
-    """Unpickling it makes the call.
-
-    So a task is opaque bytes to the scheduler, which need not have sparsesweep, and a worker
-    that lacks it fails that task with a plain ImportError.
-    """
-
-    function: Callable[..., Any]
-    arguments: tuple[Any, ...]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self.function, self.arguments
+    @property
+    def _threads(self) -> int:
+        return max(self._pool.threads, 1)

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import math
 import os
 import time
 from collections import Counter
@@ -19,7 +20,9 @@ from sparsesweep.sweep.worker.calls import Job, Request
 from sparsesweep.sweep.worker.collector import Rows
 from sparsesweep.sweep.worker.compatibility import environment, incompatibility
 from sparsesweep.sweep.worker.inputs import load_input
+from sparsesweep.sweep.worker.limits import check_platform
 from sparsesweep.sweep.worker.sandbox import Stopped, Supervisor, borrowed, close_sandboxes
+from sparsesweep.sweep.worker.sharing import Pace, Progress, in_turn
 from sweepstore.backend import open_backend
 from sweepstore.blocks import Block, commit_block, read_block
 from sweepstore.layout import Index, Layout, Schema, Value
@@ -43,6 +46,8 @@ class Task:
     wanted: NDArray[np.bool_]
     applicable: NDArray[np.bool_]
     retry_errors: bool
+    patience: float = math.inf  # seconds after which it may hand back the rest, to be shared
+    shared: bool = False  # whether other tasks have other cells of the block
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,8 @@ class Report:
     counts: Counter[Status]  # of the cells that the task has settled
     schema: Schema
     cancelled: bool
+    seconds: float
+    progress: Progress
 
 
 class _Run:
@@ -81,6 +88,8 @@ _ended: set[str] = set()
 class _Writer:
     """Collects a block's new cells, and commits them every few seconds."""
 
+    new: Block
+
     def __init__(self, task: Task, run: _Run) -> None:
         self.backend, self.index, self.schema = run.notes.backend, task.index, task.schema
         self.stored = read_block(self.backend, self.schema, self.index)
@@ -88,6 +97,7 @@ class _Writer:
             self.schema = read_layout(self.backend).schema
             self.stored = read_block(self.backend, self.schema, self.index)
         self.counts: Counter[Status] = Counter()
+        self._turns = run.notes if task.shared else None
         self._clear()
 
     def add(self, rows: Rows) -> None:
@@ -113,9 +123,23 @@ class _Writer:
 
     def commit(self) -> None:
         if self.new.status.any():
-            commit_block(self.backend, self.schema, self.index, self.new, self.messages)
+            if self._turns:
+                in_turn(self._turns, self.index, self._write_beside_others)
+            else:
+                self._write()
             self.counts += count_statuses(self.new.status[self.new.status > 0])
         self._clear()
+
+    def _write(self) -> None:
+        commit_block(self.backend, self.schema, self.index, self.new, self.messages)
+
+    def _write_beside_others(self) -> None:
+        """They may have stored longer arrays, which a writer with an older schema would cut."""
+        if (schema := read_layout(self.backend).schema) != self.schema:
+            narrow, self.new, self.schema = self.new, Block.empty(schema), schema
+            for name, array in narrow.arrays.items():
+                self.new.arrays[name][tuple(map(slice, array.shape))] = array
+        self._write()
 
     def _clear(self) -> None:
         self.new = Block.empty(self.schema)
@@ -138,7 +162,7 @@ class _Writer:
 
 def compute_block(task: Task) -> Report:
     """Safe to run twice, late, or beside another writer."""
-    job, worker = task.job, get_worker()
+    job, worker, started = task.job, get_worker(), time.perf_counter()
     check_worker(job)
     run, state = _joined(job.url, job.run), worker.state.tasks.get(worker.get_current_task())
     writer = _Writer(task, run)
@@ -146,11 +170,12 @@ def compute_block(task: Task) -> Report:
     todo = task.wanted & ((status == Status.PENDING) | (status == Status.ERROR) & task.retry_errors)
     writer.new.status[todo & ~task.applicable] = Status.NOT_APPLICABLE
     cells = np.flatnonzero(todo & task.applicable)
+    pace = Pace(cells, len(task.trials), job.program.batched, task.patience)
 
     def tick() -> None:
         run.keep_in_touch()
         abandoned = state is not None and state.state == "cancelled"  # the client is gone
-        if run.cancelled or abandoned or job.run in _ended:
+        if run.cancelled or abandoned or job.run in _ended or pace.too_slow():
             raise Stopped
         if time.monotonic() - writer.committed > COMMIT_SECONDS:
             writer.commit()
@@ -162,19 +187,25 @@ def compute_block(task: Task) -> Report:
         with suppress(Stopped):
             tick()
             with borrowed(job.program) as sandbox:
+                if len(cells):  # start-up says nothing of the cells' pace
+                    sandbox.prepare(tick)
+                pace.start_clock()
                 request = Request(task.axes, task.trials, cells, writer.schema.outputs)
                 for rows in sandbox.compute(request, Supervisor(fetch, tick, job.memory or share)):
                     writer.add(rows)
+                    pace.add(rows.cells)
     finally:
         try:
             writer.commit()
         finally:
             del _busy[tick]
-    return Report(writer.counts, writer.schema, run.cancelled)
+    seconds = time.perf_counter() - started
+    return Report(writer.counts, writer.schema, run.cancelled, seconds, pace.progress)
 
 
 def check_worker(job: Job) -> None:
     """Refuse to work with other software, or on another store, than the client's."""
+    check_platform()
     if problem := incompatibility(job.environment, environment()):
         raise ValueError(f"A worker on {os.uname()[1]} {problem}")
     _joined(job.url, job.run)
