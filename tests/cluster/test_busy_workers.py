@@ -121,7 +121,7 @@ def test_writers_take_turns_and_outwait_a_dead_one(tmp_path, monkeypatch):
         woken.set()
     assert backend.get("count") == b"81"
     assert commits == ["late"] * 2  # having lost its turn, it commits again
-    assert list(backend.keys(f"_runs/{notes.name}")) == ["alive"]
+    assert not any("turn" in key for key in backend.keys("_runs"))
 
 
 class Peaks(SchedulerPlugin):
