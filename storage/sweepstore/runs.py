@@ -88,6 +88,9 @@ class _Fenced:
     def create(self, key: str, data: bytes) -> bool:
         return self._same_store().create(key, data)
 
+    def delete(self, key: str) -> None:
+        self._same_store().delete(key)
+
     def _same_store(self) -> Backend:
         if self.get(f"{self._folder}/started") is None:
             raise StoreGoneError(self.url)
