@@ -81,7 +81,7 @@ def test_a_result_that_cannot_be_stored_is_an_error_of_its_cell(tmp_path):
     def odd(draws, k: int = 0):
         if draws.trial == 7:
             raise ss.NotApplicable("seven")
-        return [{"x": 1}, {"x": 1j}, {"k": 1}, {"x": "text"}, {"x": [1, 2]}, None, {"x": 2}][
+        return [{"x": 1}, {"x": b"1"}, {"k": 1}, {"x": "text"}, {"x": [1, 2]}, None, {"x": 2}][
             draws.trial
         ]
 

@@ -14,6 +14,7 @@ import pandas as pd
 import xarray as xr
 
 from sparsesweep.analysis.axes import values_of
+from sparsesweep.analysis.complex_values import in_real_parts
 from sparsesweep.analysis.output_folder import replacing
 from sparsesweep.analysis.results import EXACT_VALUES, Results, as_dataset, evaluated
 from sparsesweep.analysis.statistics.categories import with_words
@@ -26,8 +27,8 @@ _ENTRIES_AT_ONCE = 4_000_000
 def export(dataset: Results | xr.DataArray, path: str | os.PathLike[str]) -> Path:
     """Write results, or a table derived from them, as CSV (.csv) or netCDF (.nc).
 
-    The CSV has a row for each cell and a column for each parameter and variable. An existing file
-    is replaced only once the new one is complete.
+    The CSV has a row for each cell and a column for each parameter and variable, or two for a
+    complex one. An existing file is replaced only once the new one is complete.
 
     >>> ss.export(ss.success_probability(results), "table.csv").name
     'table.csv'
@@ -57,7 +58,7 @@ def _write_netcdf(dataset: xr.Dataset, path: Path) -> None:
         if variable.dtype.kind in "OTU":
             dataset[name] = _as_netcdf_text(variable)
     packed = {
-        name: {"zlib": True} for name, v in dataset.items() if v.ndim and v.dtype.kind in "fiu"
+        name: {"zlib": True} for name, v in dataset.items() if v.ndim and v.dtype.kind in "fiuc"
     }
     writing: Any = dataset.to_netcdf(path, engine="h5netcdf", encoding=packed, compute=False)
     writing.compute(scheduler="synchronous")
@@ -87,7 +88,7 @@ def _write_csv(dataset: xr.Dataset, path: Path) -> None:
     dims = list(dict.fromkeys(dim for values in cells for dim in values.dims))
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         for number, piece in enumerate(_pieces(dataset, dims)):
-            table = _as_table(with_words(evaluated(piece)), dims)
+            table = _as_table(in_real_parts(with_words(evaluated(piece))), dims)
             table.to_csv(file, header=number == 0, index=False)
 
 

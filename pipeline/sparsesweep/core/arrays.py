@@ -2,13 +2,15 @@
 
 import math
 import numbers
+import sys
 from decimal import Decimal
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
+Numbers = NDArray[np.float64 | np.complex128]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
@@ -16,8 +18,20 @@ MAX_ENTRIES = 2**31
 _REAL_TYPES = (numbers.Real, np.bool_, Decimal)
 
 
+def is_sparse_type(kind: object) -> bool:
+    """SciPy is slow to import, and whoever has one of its types has imported it."""
+    sparse = sys.modules.get("scipy.sparse")
+    bases = (sparse.sparray, sparse.spmatrix) if sparse else ()
+    return isinstance(kind, type) and issubclass(kind, bases)
+
+
 def real_array(value: ArrayLike, name: str) -> Floats:
     """Return `value` as a finite, dense float64 array. It may share memory with `value`."""
+    return cast(Floats, numeric_array(value, name, allow_complex=False))
+
+
+def numeric_array(value: ArrayLike, name: str, allow_complex: bool) -> Numbers:
+    """Like `real_array`, but complex values, if they are allowed, become complex128."""
     given: Any = value
     entries = math.prod(getattr(given, "shape", ()))
     if entries > MAX_ENTRIES:
@@ -27,22 +41,24 @@ def real_array(value: ArrayLike, name: str) -> Floats:
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
     if array.dtype.kind == "O":
-        array = _from_objects(array, name)
-    if array.dtype.kind == "c":
+        array = _from_objects(array, name, allow_complex)
+    if array.dtype.kind == "c" and not allow_complex:
         raise ValueError(f"{name} is complex; only real values are supported")
-    if array.dtype.kind not in "biuf":
+    if array.dtype.kind not in "biufc":
         raise ValueError(f"{name} must hold numbers, not {array.dtype}")
     if np.ma.is_masked(given):
         raise ValueError(f"{name} has masked entries")
-    floats = array.astype(np.float64, copy=False)
+    floats = array.astype(np.complex128 if array.dtype.kind == "c" else np.float64, copy=False)
     if not np.isfinite(floats).all():
         raise ValueError(f"{name} contains NaN or inf")
     return floats
 
 
-def _from_objects(array: NDArray[np.object_], name: str) -> Floats:
+def _from_objects(array: NDArray[np.object_], name: str, allow_complex: bool) -> Numbers:
     """A DataFrame with boolean and float columns, or nullable ones, arrives as Python objects."""
     others = {kind for kind in set(map(type, array.flat)) if not issubclass(kind, _REAL_TYPES)}
+    if allow_complex and others and all(issubclass(kind, numbers.Complex) for kind in others):
+        return array.astype(np.complex128)
     if others:  # astype would read the text "1.5", and turn None into NaN
         found = next(entry for entry in array.flat if type(entry) in others)
         raise ValueError(f"{name} must hold real numbers, but it holds {found!r:.40}")
@@ -55,9 +71,13 @@ def _from_objects(array: NDArray[np.object_], name: str) -> Floats:
 def matrix(value: ArrayLike, name: str) -> Floats:
     """Return `value` as a non-empty two-dimensional float64 array."""
     array = real_array(value, name)
-    if array.ndim != 2 or array.size == 0:
-        raise ValueError(f"{name} must be a non-empty matrix, but its shape is {array.shape}")
+    check_matrix_shape(array.shape, name)
     return array
+
+
+def check_matrix_shape(shape: tuple[int, ...], name: str) -> None:
+    if len(shape) != 2 or 0 in shape:
+        raise ValueError(f"{name} must be a non-empty matrix, but its shape is {shape}")
 
 
 def vector(value: ArrayLike, name: str, length: int, one_per: str) -> Floats:

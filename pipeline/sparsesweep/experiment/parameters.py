@@ -16,6 +16,7 @@ import numpy as np
 import pydantic
 from pydantic.fields import FieldInfo
 
+from sparsesweep.core.arrays import is_sparse_type
 from sparsesweep.core.errors import unknown
 from sparsesweep.core.infinity import with_infinity
 from sparsesweep.experiment.definition import Experiment
@@ -23,6 +24,7 @@ from sweepstore.layout import RESERVED_NAMES, Value
 
 REQUIRED: Any = inspect.Parameter.empty
 BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
+_ANY_FORMAT = {"sparray": "csr_array", "spmatrix": "csr_matrix"}
 
 
 def snapped(value: float) -> float:
@@ -39,9 +41,15 @@ class Parameter:
     kinds: list[Any] = field(default_factory=list)  # the plain types that it admits
     choices: list[Any] = field(default_factory=list)
     bounds: list[str] = field(default_factory=list)
-    takes_array: bool = False
+    takes_dense: bool = False
+    takes_complex: bool = False
+    sparse_type: str | None = None  # the class of scipy.sparse that it is annotated with
     takes_several: bool = False  # annotated as a list, a tuple or the like
     scalar_type: Any = None  # the annotation less its arrays, or None if nothing else is left
+
+    @property
+    def takes_array(self) -> bool:
+        return self.takes_dense or self.sparse_type is not None
 
     @property
     def admits(self) -> str:
@@ -96,9 +104,14 @@ class Parameter:
         """Note what `annotation` admits, and return it with lists unwrapped and arrays removed."""
         origin, parts = get_origin(annotation) or annotation, get_args(annotation)
         if hasattr(origin, "__value__"):  # a `type` alias
-            return self._read(origin.__value__)
+            return self._read(origin.__value__[parts] if parts else origin.__value__)
         if origin is np.ndarray:
-            self.takes_array = True
+            self.takes_dense = True
+            self.takes_complex |= len(parts) < 2 or not _is_real(parts[1])
+            return None
+        if is_sparse_type(origin):
+            self.sparse_type = self.sparse_type or _ANY_FORMAT.get(origin.__name__, origin.__name__)
+            self.takes_complex |= not parts or not _is_real(parts[0])
             return None
         self.takes_several |= isinstance(origin, type) and _is_container(origin)
         if origin is list and parts:
@@ -154,6 +167,15 @@ def read_parameters(experiment: Experiment) -> dict[str, Parameter]:
             )
         parameters[name] = parameter
     return parameters
+
+
+def _is_real(dtype: Any) -> bool:
+    """Whether the dtype in an array's annotation rules out complex values."""
+    origin = get_origin(dtype) or dtype
+    if origin in (np.dtype, typing.Union, types.UnionType):
+        return all(map(_is_real, get_args(dtype) or [Any]))
+    real = np.floating | np.integer | np.bool_ | float | int
+    return isinstance(origin, type) and issubclass(origin, real)
 
 
 def _is_container(kind: type) -> bool:

@@ -10,14 +10,26 @@ import numpy as np
 from numpy.random.bit_generator import ISpawnableSeedSequence
 from numpy.typing import DTypeLike, NDArray
 
+from sparsesweep.core.arrays import is_sparse_type
+
+SPARSE_MARK = "-sparse"
 _watchers: list[list[tuple[str, np.random.Generator]]] = []
 
 
 def array_digest(array: NDArray[Any]) -> str:
-    """SHA-256 of the shape and the float64 entries, whatever file or layout they came in."""
+    """SHA-256 of the shape and the entries, whatever file, precision or layout they came in."""
     digest = hashlib.sha256(repr(array.shape).encode())
-    digest.update(np.ascontiguousarray(array, dtype="<f8").data)
+    digest.update(np.ascontiguousarray(array, "<c16" if np.iscomplexobj(array) else "<f8").data)
     return digest.hexdigest()
+
+
+def sparse_digest(matrix: Any) -> str:
+    """The same for a sparse matrix of any format, from its non-zero entries alone."""
+    rows = matrix.tocsr(copy=True)
+    rows.sum_duplicates()
+    rows.eliminate_zeros()
+    parts = np.array(rows.shape), rows.indptr, rows.indices, rows.data + 0.0  # no negative zero
+    return hashlib.sha256("".join(map(array_digest, parts)).encode()).hexdigest() + SPARSE_MARK
 
 
 def spelling(value: object) -> str:
@@ -30,6 +42,8 @@ def spelling(value: object) -> str:
         value = int(value)
     if value is None or isinstance(value, int | float | str):
         return repr(value)
+    if is_sparse_type(type(value)):
+        return sparse_digest(value)
     raise TypeError(f"a draw can depend on numbers, strings and arrays, not on {value!r}")
 
 

@@ -1,2 +1,3 @@
 from .matrices import load_matrix as load_matrix
+from .matrices import read_matrix as read_matrix
 from .matrices import split_array_name as split_array_name

@@ -30,12 +30,24 @@ def memory_limit(root: Path = Path("/")) -> int:
 
 
 def check_size(shape: Sequence[int]) -> None:
-    limit = min(MAX_ENTRIES, memory_limit() // _BYTES_PER_ENTRY)
-    if math.prod(map(int, shape)) > limit:
+    if math.prod(map(int, shape)) > (limit := _most_entries()):
         raise ValueError(
             f"an array of shape {'×'.join(map(str, shape))} is too large; "
             f"the limit with this machine's memory is {limit:,} entries"
         )
+
+
+def check_sparse_size(shape: Sequence[int]) -> None:
+    """However few entries it has, a sparse matrix takes a number for each row or column."""
+    if max(map(int, shape)) > (limit := _most_entries()):
+        raise ValueError(
+            f"a sparse array of shape {'×'.join(map(str, shape))} is too large; "
+            f"the limit with this machine's memory is {limit:,} rows or columns"
+        )
+
+
+def _most_entries() -> int:
+    return min(MAX_ENTRIES, memory_limit() // _BYTES_PER_ENTRY)
 
 
 def choose(file: Path, names: Collection[str], name: str | None) -> str:

@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import scipy.sparse
 
-from sparsesweep.files.checks import check_size, choose
+from sparsesweep.files.checks import check_size, check_sparse_size, choose
 from sparsesweep.files.matlab import NUMERIC_CLASSES, choose_variable
 
 
@@ -44,14 +44,13 @@ def _matlab_array(item: Any) -> Any:
     if "MATLAB_sparse" not in item.attrs:
         return _values(item).T
     shape = int(item.attrs["MATLAB_sparse"]), len(item["jc"]) - 1
-    check_size(shape)
+    check_sparse_size(shape)
     if "data" not in item:  # MATLAB leaves out the entries of an all-zero array
-        return np.zeros(shape)
+        return scipy.sparse.csc_array(shape)
     return scipy.sparse.csc_array(tuple(_values(item[key]) for key in ("data", "ir", "jc")), shape)
 
 
 def _values(dataset: Any) -> Any:
-    if dataset.dtype.names:
-        raise ValueError("the array is complex; only real values are supported")
     check_size(dataset.shape)
-    return dataset[()]
+    values = dataset[()]
+    return values["real"] + 1j * values["imag"] if dataset.dtype.names else values

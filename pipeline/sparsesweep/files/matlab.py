@@ -12,7 +12,7 @@ import numpy as np
 import scipy.io
 import scipy.sparse
 
-from sparsesweep.files.checks import check_size, choose, memory_limit
+from sparsesweep.files.checks import check_size, check_sparse_size, choose, memory_limit
 
 NUMERIC_CLASSES = {"double", "single", "logical", "sparse"} | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
@@ -35,17 +35,20 @@ def read_mat(file: Path, name: str | None) -> Any:
         variables = [found for found in _variables(file) if found.name != _OBJECT_DATA]
     except (ValueError, TypeError, LookupError) as error:
         raise ValueError(f"it is no whole MATLAB file ({error}); save it with -v7") from None
-    shapes = {found.name: found.shape for found in variables if found.kind in NUMERIC_CLASSES}
+    numeric = {found.name: found for found in variables if found.kind in NUMERIC_CLASSES}
     fields: dict[str, Any] = {}
-    if not shapes or (name is not None and name not in shapes):
+    if not numeric or (name is not None and name not in numeric):
         owner = name.partition(".")[0] if name and "." in name else None
         structs = [v for v in variables if v.kind == "struct" and owner in (None, v.name)]
         fields = dict(_struct_fields(file, structs))
-    name = choose_variable(file, [*shapes, *fields], name)
+    name = choose_variable(file, [*numeric, *fields], name)
     if name in fields:
-        check_size(fields[name].shape)
         return fields[name]
-    check_size(shapes[name])
+    if (found := numeric[name]).kind in ("sparse", "logical"):  # a logical one may be sparse
+        check_sparse_size(found.shape)
+        _check_unpacked("the array takes", [found])
+    else:
+        check_size(found.shape)
     return scipy.io.loadmat(file, variable_names=[name])[name]
 
 
@@ -77,10 +80,14 @@ def _variables(file: Path) -> Iterator[_Variable]:
                 yield _Variable(name, shape, kind, length)
 
 
+def _check_unpacked(subject: str, variables: list[_Variable]) -> None:
+    size, limit = sum(found.unpacked_bytes for found in variables), memory_limit() // 3
+    if size > limit:
+        raise ValueError(f"{subject} {size:,} bytes; the limit here is {limit:,}")
+
+
 def _struct_fields(file: Path, structs: list[_Variable]) -> Iterator[tuple[str, Any]]:
-    size, limit = sum(found.unpacked_bytes for found in structs), memory_limit() // 3
-    if size > limit:  # SciPy reads a struct whole
-        raise ValueError(f"its structs take {size:,} bytes; the limit here is {limit:,}")
+    _check_unpacked("its structs take", structs)  # SciPy reads a struct whole
     contents = scipy.io.loadmat(file, variable_names=[found.name for found in structs])
     for found in structs:
         yield from _numeric_fields(found.name, contents[found.name])

@@ -16,7 +16,7 @@ import scipy.io
 
 from sparsesweep.core import arrays
 from sparsesweep.core.arrays import Floats
-from sparsesweep.files.checks import memory_limit
+from sparsesweep.files.checks import check_size, memory_limit
 from sparsesweep.files.matlab import read_mat
 from sparsesweep.files.matrix_market import parse_matrix_market
 from sparsesweep.files.numpy_files import read_npy, read_npz
@@ -53,6 +53,16 @@ def load_matrix(path: str | os.PathLike[str], name: str | None = None) -> Floats
     dense, finite, two-dimensional float64 array; a flat array becomes one row. A file that is
     damaged, ambiguous or too large for memory raises a ValueError that names the cause.
     """
+    array = read_matrix(path, name)
+    try:
+        check_size(array.shape)
+    except ValueError as error:
+        raise ValueError(f"cannot read {split_array_name(path)[0]}: {error}") from None
+    return np.require(arrays.matrix(array, os.fspath(path)), requirements=["C", "W"])
+
+
+def read_matrix(path: str | os.PathLike[str], name: str | None = None) -> Any:
+    """A file's matrix as it is there: dense or sparse, of any dtype, its values unchecked."""
     file, named_in_path = split_array_name(path)
     if not file.is_file():
         raise FileNotFoundError(_why_missing(file))
@@ -63,7 +73,8 @@ def load_matrix(path: str | os.PathLike[str], name: str | None = None) -> Floats
     except _DAMAGE as error:
         raise ValueError(f"cannot read {file}: {error}") from None
     rows = array.reshape(1, -1) if array.ndim < 2 else array
-    return np.require(arrays.matrix(rows, os.fspath(path)), requirements=["C", "W"])
+    arrays.check_matrix_shape(rows.shape, os.fspath(path))
+    return rows
 
 
 def load_vector(path: str | os.PathLike[str], name: str | None = None) -> Floats:

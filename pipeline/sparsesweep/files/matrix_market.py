@@ -3,11 +3,13 @@
 import io
 import re
 import warnings
+from typing import Any
 
 import numpy as np
+import scipy.sparse
 
-from sparsesweep.core.arrays import Floats
-from sparsesweep.files.checks import check_size
+from sparsesweep.core.arrays import Floats, Numbers
+from sparsesweep.files.checks import check_size, check_sparse_size
 
 _HEAD = re.compile(
     r"\s*%+ *MatrixMarket\s+matrix\s+(?P<layout>coordinate|array)"
@@ -18,7 +20,8 @@ _HEAD = re.compile(
 )
 
 
-def parse_matrix_market(text: str) -> Floats:
+def parse_matrix_market(text: str) -> Any:
+    """A sparse array for the layout `coordinate`, and a dense one for `array`."""
     head = _HEAD.match(text)
     if head is None or (head["layout"].lower() == "coordinate") != bool(head["entries"]):
         raise ValueError(
@@ -26,29 +29,35 @@ def parse_matrix_market(text: str) -> Floats:
             "then the numbers of rows, columns and, for 'coordinate', entries"
         )
     m, n = int(head["rows"]), int(head["columns"])
-    check_size((m, n))
+    (check_sparse_size if head["entries"] else check_size)((m, n))
     field, symmetry = head["field"].lower(), head["symmetry"].lower()
-    if field == "complex":
-        raise ValueError("the array is complex; only real values are supported")
+    width = {"pattern": 0, "complex": 2}.get(field, 1)  # the numbers that make one value
     if symmetry != "general" and m != n:
         raise ValueError(f"it is marked {symmetry}, but is {m}×{n}")
     body, skew = text[head.end() :], symmetry == "skew-symmetric"
     if head["entries"]:
-        entries = _entries(body, int(head["entries"]), 2 if field == "pattern" else 3)
-        listed = _from_coordinates(entries, m, n)
+        listed = _from_coordinates(_entries(body, int(head["entries"]), 2 + width), m, n)
     elif symmetry == "general":
-        listed = _entries(body, m * n, 1).reshape(n, m).T
+        listed = _values(_entries(body, m * n, width or 1)).reshape(n, m).T
     else:  # the lower triangle, column by column
-        values = _entries(body, n * (n - 1 if skew else n + 1) // 2, 1)
-        listed = np.zeros((n, n))
-        listed.T[np.tri(n, k=-skew, dtype=bool).T] = values.ravel()
+        values = _values(_entries(body, n * (n - 1 if skew else n + 1) // 2, width or 1))
+        listed = np.zeros((n, n), values.dtype)
+        listed.T[np.tri(n, k=-skew, dtype=bool).T] = values
     if symmetry == "general":
         return listed
-    mirrored = -listed.T if skew else listed.T.copy()
-    np.fill_diagonal(mirrored, 0)
-    if np.logical_and(listed, mirrored).any():
+    mirrored = -listed.T if skew else listed.T.conj() if symmetry == "hermitian" else listed.T
+    with np.errstate(invalid="ignore"):  # infinity is refused later
+        mirrored = mirrored - scipy.sparse.diags_array(mirrored.diagonal())
+    if ((listed != 0) * (abs(mirrored) > 0)).sum():
         raise ValueError(f"it is marked {symmetry}, but lists both triangles; mark it general")
     return listed + mirrored
+
+
+def _values(columns: Floats) -> Numbers:
+    """From no column (a pattern), one, or those of the real and the imaginary part."""
+    if columns.shape[1] == 2:
+        return np.ascontiguousarray(columns).view(np.complex128).ravel()
+    return columns.ravel() if columns.shape[1] else np.ones(len(columns))
 
 
 def _entries(body: str, count: int, width: int) -> Floats:
@@ -65,14 +74,16 @@ def _entries(body: str, count: int, width: int) -> Floats:
     return entries.reshape(count, width)
 
 
-def _from_coordinates(entries: Floats, m: int, n: int) -> Floats:
+def _from_coordinates(entries: Floats, m: int, n: int) -> Any:
     """Repeated positions add up, as in SciPy and MATLAB."""
     positions = entries[:, :2]
     valid = (positions == positions.round()) & (positions >= 1) & (positions <= (m, n))
     if not valid.all():
         i, j = positions[valid.all(axis=1).argmin()]
         raise ValueError(f"({i:g}, {j:g}) is no position in a {m}×{n} matrix; they count from 1")
-    matrix = np.zeros((m, n))
-    rows, columns = positions.T.astype(np.intp) - 1
-    np.add.at(matrix, (rows, columns), entries[:, 2] if entries.shape[1] == 3 else 1.0)
-    return matrix
+    rows, columns = positions.T.astype(np.int64) - 1
+    places, which = np.unique(rows * n + columns, return_inverse=True)
+    values = _values(entries[:, 2:])
+    sums = np.zeros(len(places), values.dtype)
+    np.add.at(sums, which, values)  # in the file's order, on which the rounding depends
+    return scipy.sparse.csr_array((sums, np.divmod(places, n)), (m, n))

@@ -7,7 +7,7 @@ from typing import IO, Any
 import numpy as np
 import scipy.sparse
 
-from sparsesweep.files.checks import check_size, choose
+from sparsesweep.files.checks import check_size, check_sparse_size, choose
 
 _WIDEST_NUMBER = 32  # bytes, of a long complex
 
@@ -29,7 +29,7 @@ def read_npz(file: Path, name: str | None) -> Any:
     with np.load(file, allow_pickle=False) as contents:
         if not sparse:
             return contents[wanted[0]]
-        check_size(contents["shape"])
+        check_sparse_size(contents["shape"])
     return scipy.sparse.load_npz(file)
 
 

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from sparsesweep.analysis.axes import in_order, values_of
+from sparsesweep.analysis.complex_values import require_real
 from sparsesweep.analysis.plots.layout import axes_or_new, fill_panels, is_numeric, slices
 from sparsesweep.analysis.plots.style import line_colours, symbol, value_text
 
@@ -64,6 +65,8 @@ def plot_curves(
     >>> ss.analysis.plot_curves(results.identifiable.mean("trial"), "k").get_ylabel()
     'identifiable'
     """
+    for shown in (values, lower, upper):
+        require_real(shown)
     ax = axes_or_new(ax)
     data = xr.Dataset({"_y": values})
     if lower is not None and upper is not None:
@@ -133,6 +136,7 @@ def plot_heat_map(
     >>> ss.analysis.plot_heat_map(results.identifiable.mean("trial"), "k", "alpha").get_ylabel()
     'α'
     """
+    require_real(values)
     ax = axes_or_new(ax)
     values = values.squeeze([d for d in values.dims if d not in (x, y) and values.sizes[d] == 1])
     _require_dims(values, [x, y], most=2)

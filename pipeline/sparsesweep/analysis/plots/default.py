@@ -9,6 +9,7 @@ from typing import Any
 import xarray as xr
 from matplotlib.figure import Figure
 
+from sparsesweep.analysis.complex_values import require_real
 from sparsesweep.analysis.plots.curves import (
     heat_maps,
     plot_curves,
@@ -31,7 +32,7 @@ def default_figures(results: xr.Dataset, experiment: Experiment | None = None) -
     if criterion := own_criterion(results, experiment):
         yield from probability_figures(success_probability(results, criterion), "probability")
     for name, mean in output_means(results).items():
-        if not is_yes_no(results[name]):
+        if name not in results or not is_yes_no(results[name]):  # or a part of a complex output
             yield from mean_figures(mean)
         elif name != criterion:
             table = success_probability(results, str(name))
@@ -45,6 +46,7 @@ def probability_figures(probabilities: xr.Dataset, stem: str) -> Figures:
 
 def mean_figures(mean: xr.DataArray) -> Figures:
     """Curves or maps of the mean of one output."""
+    require_real(mean)
     return _figures(mean.to_dataset(), f"mean-{mean.name}", f"mean {symbol(mean)}")
 
 

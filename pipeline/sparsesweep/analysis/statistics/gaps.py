@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterator
 import numpy as np
 import xarray as xr
 
+from sparsesweep.analysis.complex_values import whole_name
 from sparsesweep.analysis.results import Data, evaluated
 
 
@@ -72,7 +73,7 @@ def _is_threshold(condition: xr.DataArray, values: xr.DataArray) -> bool:
 
 def _reaches(gap: xr.DataArray, name: Hashable) -> bool:
     stored = ("status", "seconds", *json.loads(gap.attrs["outputs"]))
-    return name == gap.attrs["lacks"] or name not in stored
+    return whole_name(name) == gap.attrs["lacks"] or whole_name(name) not in stored
 
 
 def _groups(results: xr.Dataset) -> Iterator[tuple[list[Hashable], xr.DataArray]]:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from sparsesweep.analysis.complex_values import in_real_parts, is_complex, require_real
 from sparsesweep.analysis.results import evaluated, with_symbols
 from sparsesweep.analysis.statistics.categories import categorical_outputs, comparable_with_words
 from sparsesweep.analysis.statistics.gaps import judged, lacking, where_computed, without_gaps
@@ -106,8 +107,14 @@ def _finished(results: xr.Dataset) -> xr.DataArray:
 
 
 def finished_output(results: xr.Dataset, name: str) -> xr.DataArray:
-    """An output, NaN wherever the trial has not finished."""
+    """An output, NaN wherever the trial has not finished. Of a complex z, name z.real or z.imag."""
     finished = _finished(results)
+    if name in results.data_vars and is_complex(results[name]):
+        raise ValueError(
+            f'the output {name} is complex; name "{name}.real" or "{name}.imag", or add a real '
+            f"one with results.assign(size=abs(results[{name!r}]))"
+        )
+    results = in_real_parts(results)
     if name not in results.data_vars:
         raise unknown("output", name, output_names(results))
     return without_gaps(results[name]).where(finished)
@@ -117,8 +124,9 @@ def output_means(results: xr.Dataset) -> xr.Dataset:
     """The mean of each output over the finished trials in which it has a value.
 
     Coordinates count the trials left out: `errors`, `pending`, and those `undecided` because a
-    change of code left them without one of the outputs.
+    change of code left them without one of the outputs. A complex z gives `z.real` and `z.imag`.
     """
+    results = in_real_parts(results)
     outputs = xr.Dataset({name: finished_output(results, name) for name in output_names(results)})
     if not outputs:
         return outputs
@@ -145,6 +153,7 @@ def counted(masks: Mapping[str, xr.DataArray], *also_over: str) -> xr.Dataset:
 
 def quartiles(values: xr.DataArray) -> xr.Dataset:
     """The `lower`, `middle` and `upper` quartile over the trials that have a value, if any has."""
+    require_real(values)
     values = evaluated(values)
     known = values.notnull().any("trial")
     levels = {"lower": 0.25, "middle": 0.5, "upper": 0.75}
@@ -156,6 +165,8 @@ def is_yes_no(values: xr.DataArray) -> bool:
     """Whether every value is true, false or NaN."""
     if values.dtype == bool:
         return True
+    if is_complex(values):
+        return False
     return bool(evaluated(((values == 0) | (values == 1) | values.isnull()).all()))
 
 

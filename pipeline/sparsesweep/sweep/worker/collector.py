@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from sparsesweep.experiment.definition import NotApplicable
 from sparsesweep.sweep.worker.calls import Outcome
+from sweepstore.complex_parts import imaginary_name, is_imaginary, joined, split
 from sweepstore.layout import RESERVED_NAMES
 from sweepstore.output import Output, Status, merge_outputs
 
@@ -37,6 +38,10 @@ class Rows:
     columns: dict[str, Any] = field(default_factory=dict)
     outputs: Mapping[str, Output] = field(default_factory=dict)
     streams: frozenset[tuple[str, str]] = frozenset()  # key and last state, for a traced request
+
+    def values(self, row: int) -> dict[str, Any]:
+        """The outputs of one cell, with complex ones whole again."""
+        return joined({name: column[row] for name, column in self.columns.items()})
 
 
 def check_output_name(name: object, parameters: Collection[str]) -> None:
@@ -96,16 +101,21 @@ class Collector:
             if (budget := budget - seconds) < 0:
                 break
         columns = {}
-        for name in self._outputs:
+        for name, output in self._outputs.items():
             column = [record.get(name) for record in records]
-            columns[name] = np.array(column, float) if name in self._numbers else column
+            columns[name] = column if output.categories or output.shape else np.array(column, float)
         failures, self._failures = self._failures, {}
         return Rows(np.array(cells, np.intp), np.array(times), failures, columns, self._outputs)
 
     def _record(self, cell: int, result: Any) -> dict[str, Any]:
         if not isinstance(result, BaseException):
             try:
-                return {name: self._convert(name, v) for name, v in named_outputs(result).items()}
+                record = {}
+                for name, value in named_outputs(result).items():
+                    record[name] = value = self._convert(name, value)
+                    if type(value) is np.ndarray and value.dtype.kind == "c":
+                        record[name], record[imaginary_name(name)] = self._split(name, value)
+                return record
             except (TypeError, ValueError) as error:
                 result = error
         status = Status.NOT_APPLICABLE if isinstance(result, NotApplicable) else Status.ERROR
@@ -114,10 +124,19 @@ class Collector:
 
     def _know(self, outputs: Mapping[str, Output]) -> None:
         self._outputs = outputs
-        self._numbers = {name for name, o in outputs.items() if not o.categories and not o.shape}
+        self._named = {name: output for name, output in outputs.items() if not is_imaginary(name)}
+        self._numbers = {name for name, o in self._named.items() if not (o.categories or o.shape)}
+
+    def _split(self, name: str, value: NDArray[np.complex128]) -> tuple[Any, Any]:
+        """The first complex value of an output adds one for the imaginary parts."""
+        shape, part = self._outputs[name].shape, self._outputs.get(imaginary_name(name))
+        if part is None or part.shape != shape:
+            part = Output(f"imaginary part of {name}", shape=shape)
+            self._know(merge_outputs(self._outputs, {imaginary_name(name): part}))
+        return split(value)
 
     def _convert(self, name: str, value: Any) -> Any:
-        known = self._outputs.get(name)
+        known = self._named.get(name)
         if name in self._numbers and type(value) in _EXACT:
             return value
         if known and isinstance(value, str) and value in known.categories:
@@ -132,7 +151,7 @@ class Collector:
         if not known:
             dimensions = [dim for output in self._outputs.values() for dim in output.shape]
             check_output_name(name, [*self._parameters, *dimensions])
-            if len(self._outputs) >= MAX_OUTPUTS:
+            if len(self._named) >= MAX_OUTPUTS:
                 raise ValueError(f"there are more than {MAX_OUTPUTS} outputs; return an array")
         elif isinstance(value, str) != bool(known.categories):
             raise ValueError(f"output {name!r} is text in some cells and a number in others")
@@ -142,7 +161,7 @@ class Collector:
                 raise ValueError(f"output {name!r} takes more than {MAX_CATEGORIES} texts")
             found = Output(categories=(value,), ordered=False)
         else:
-            value = _real_array(name, value)
+            value = _numeric_array(name, value)
             dims = [f"{name}_dim_{axis}" for axis in range(value.ndim)]
             if known and len(known.shape) == value.ndim:
                 dims = list(known.shape)
@@ -153,7 +172,7 @@ class Collector:
         return value
 
 
-def _real_array(name: str, value: Any) -> Any:
+def _numeric_array(name: str, value: Any) -> Any:
     masked = np.ma.asanyarray(value) if _may_be_masked(value) else None
     array = np.asarray(value) if masked is None else masked.filled(0)
     if array.size > MAX_OUTPUT_ENTRIES:
@@ -163,10 +182,11 @@ def _real_array(name: str, value: Any) -> Any:
             f"output {name!r} holds an integer that a float64 would round; "
             "return it as a float if that does no harm"
         )
-    if array.dtype.kind not in "biuf" and not isinstance(value, int):
-        raise TypeError(f"output {name!r} must be real numbers or one text, not {array.dtype}")
-    real = array.astype(float)  # a copy, since the trial may use its array again
-    return real if masked is None else np.where(np.ma.getmaskarray(masked), np.nan, real)
+    if array.dtype.kind not in "biufc" and not isinstance(value, int):
+        raise TypeError(f"output {name!r} must be numbers or one text, not {array.dtype}")
+    # A copy, since the trial may use its array again.
+    copy = array.astype(complex if array.dtype.kind == "c" else float)
+    return copy if masked is None else np.where(np.ma.getmaskarray(masked), np.nan, copy)
 
 
 def _may_be_masked(value: Any) -> bool:
