@@ -43,4 +43,5 @@ from .sweep.replay import replay as replay
 from .sweep.run import run as run
 
 __version__: str
+from .sweep.study.merge import merge as merge
 from .theory.phase_transition import donoho_tanner as donoho_tanner

@@ -15,11 +15,17 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from sweepstore.backend import open_backend, read_each
+from sweepstore.backend import Backend, open_backend, read_each
 from sweepstore.blocks import Block, read_block, variables
 from sweepstore.history import History, read_history
 from sweepstore.layout import Layout, Schema
-from sweepstore.metadata import array_attributes, coordinate, flag_attributes, root_attributes
+from sweepstore.metadata import (
+    array_attributes,
+    coordinate,
+    flag_attributes,
+    labels,
+    root_attributes,
+)
 from sweepstore.plans import read_layout
 from sweepstore.survey import errors
 
@@ -31,8 +37,9 @@ LAZY_CHUNK_BYTES = 16 * 2**20
 def open_results(store: str | os.PathLike[str]) -> xr.Dataset:
     """Open a store, finished or not, as a dataset over the swept parameters and `trial`.
 
-    `status` is 0 (pending), 1 (done), 2 (error) or 3 (not applicable), and outputs are NaN unless
-    it is 1. A cell that fails its checksum is pending. Fixed parameters are scalar coordinates.
+    `status` is 0 (pending), 1 (done), 2 (error), 3 (not applicable) or 4 (not needed), and outputs
+    are NaN unless it is 1. A cell that fails its checksum is pending.
+    Fixed parameters are scalar coordinates.
     The attribute `errors` lists the first 1000 errors as JSON. Above 100 MiB, reading is lazy.
     If a change of code added or removed an output `x`, the coordinate `_lacks_x` marks the finished
     cells that never had it.
@@ -42,9 +49,21 @@ def open_results(store: str | os.PathLike[str]) -> xr.Dataset:
     """
     backend = open_backend(store)
     layout = read_layout(backend)
-    history = read_history(backend, layout)
     first_errors = itertools.islice(errors(backend, layout), LISTED_ERRORS)
     listed = json.dumps([{"cell": cell, "message": text} for cell, text in first_errors])
+    dataset = read_dataset(backend, layout).assign_attrs(errors=listed)
+    axes = {dim: dataset[dim].values for dim in layout.dims}
+    unsorted = [
+        dim
+        for dim, axis in axes.items()
+        if axis.dtype.kind in "biuf" and not np.array_equal(axis, np.sort(axis), equal_nan=True)
+    ]
+    return dataset.sortby(unsorted) if unsorted else dataset
+
+
+def read_dataset(backend: Backend, layout: Layout) -> xr.Dataset:
+    """The cells in the store's own order."""
+    history = read_history(backend, layout)
     if math.prod(layout.shape) * layout.schema.bytes_per_cell <= IN_MEMORY_BYTES:
         whole = tuple(slice(0, length) for length in layout.shape)
         arrays = _read_region(backend.url, layout.schema, history, whole)
@@ -63,18 +82,16 @@ def open_results(store: str | os.PathLike[str]) -> xr.Dataset:
             for name, (_, _, extra) in variables(layout.schema).items()
             if name != "commit"
         },
-        coords={**indexes, "trial": np.arange(layout.trials), **fixed, **gaps},
-        attrs=root_attributes(layout) | {"errors": listed},
+        coords={**indexes, "trial": layout.draws.labels, **fixed, **labels(layout), **gaps},
+        attrs=root_attributes(layout),
     )
     for name, output in layout.schema.outputs.items():
         if not output.ordered:
             dataset[name] = _alphabetical(dataset[name], output.categories)
-    unsorted = [
-        dim
-        for dim, axis in axes.items()
-        if axis.dtype != object and not np.array_equal(axis, np.sort(axis), equal_nan=True)
-    ]
-    return dataset.sortby(unsorted) if unsorted else dataset
+    if history.mixes_code:
+        meaning = {"long_name": "position of the cell's code in the attribute `code`"}
+        dataset["code_version"] = layout.dims, arrays["code_version"], meaning
+    return dataset
 
 
 def _gap(output: str) -> str:
@@ -107,6 +124,7 @@ def _read_region(
     shape = tuple(part.stop - part.start for part in region)
     arrays = Block.empty(schema, shape).arrays
     arrays |= {_gap(name): np.zeros(shape, bool) for name in history.lacking}
+    arrays |= {"code_version": np.empty(shape)} if history.mixes_code else {}
     blocks = [
         range(part.start // chunk, math.ceil(part.stop / chunk))
         for part, chunk in zip(region, schema.chunks, strict=True)
@@ -116,7 +134,12 @@ def _read_region(
     ):
         offset = tuple(i - span.start for i, span in zip(index, blocks, strict=True))
         gaps = {_gap(name): cells for name, cells in history.cells_lacking(block, index).items()}
-        for name, values in (block.arrays | gaps).items():
+        version = (
+            {"code_version": history.code_versions(block, index)}
+            if "code_version" in arrays
+            else {}
+        )
+        for name, values in (block.arrays | gaps | version).items():
             target = arrays[name][schema.region(offset, shape)]
             target[...] = values[tuple(map(slice, target.shape))]
     return arrays
@@ -140,6 +163,7 @@ def _read_lazily(url: str, layout: Layout, history: History) -> dict[str, Any]:
     regions = [read(region) for region in slices_from_chunks(chunks)]
     kinds = variables(schema)
     kinds |= {_gap(name): ("bool", False, {}) for name in history.lacking}
+    kinds |= {"code_version": ("<f8", math.nan, {})} if history.mixes_code else {}
     arrays = {}
     for name, (dtype, _, extra) in kinds.items():
         parts = np.empty([*map(len, chunks), *[1] * len(extra)], object)

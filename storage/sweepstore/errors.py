@@ -9,4 +9,7 @@ class StoreGoneError(RuntimeError):
     """The store that a run began on is no longer at its path."""
 
     def __str__(self) -> str:
-        return f"The store {self.args[0]} was deleted, moved or replaced, so this run stops."
+        return (
+            f"The store {self.args[0]} was deleted, moved or replaced, or another run has brought "
+            "new code to it. This run stops."
+        )

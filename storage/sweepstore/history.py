@@ -47,6 +47,26 @@ class History:
     changes: Sequence[Change]
     lacking: Mapping[str, Sequence[int]]  # for each output that some period lacks, those periods
 
+    @property
+    def mixes_code(self) -> bool:
+        """Whether some cells may be older than the newest code."""
+        edits = (
+            c for c in self.changes if c.before.record.get("code") != c.after.record.get("code")
+        )
+        last = next(reversed(list(edits)), None)
+        return bool(last and (last.finished is None or any(map(np.any, last.finished.values()))))
+
+    def periods(self, block: Block, index: Index) -> NDArray[np.intp]:
+        if not self.changes:
+            return np.zeros(block.status.shape, np.intp)
+        return _periods(self.changes, _with_value(block), index)
+
+    def code_versions(self, block: Block, index: Index) -> NDArray[np.float64]:
+        """For each finished cell, the position of its code in the record's list; otherwise NaN."""
+        plans = [*(change.before for change in self.changes[:1]), *(c.after for c in self.changes)]
+        versions = np.array([max(len(plan.record["code"]) - 1, 0) for plan in plans] or [0])
+        return np.where(block.status == Status.DONE, versions[self.periods(block, index)], np.nan)
+
     def cells_lacking(self, block: Block, index: Index) -> dict[str, Cells]:
         """For each such output, the finished cells of a block that never had it."""
         if not self.lacking:

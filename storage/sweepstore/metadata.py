@@ -22,6 +22,20 @@ def coordinate(values: Sequence[Value]) -> NDArray[Any]:
     return np.array(values, dtype=object)
 
 
+def labels(layout: Layout) -> dict[str, tuple[tuple[str, ...], NDArray[Any]]]:
+    """The dimensions and the values of each coordinate that is no axis and no fixed value."""
+    found = {}
+    for name, derived in layout.derived.items():
+        sizes = {
+            d: n for d, n in zip(layout.axes, derived.shape, strict=True) if d in derived.reads
+        }
+        found[name] = tuple(sizes), coordinate(derived.values).reshape(tuple(sizes.values()))
+    if any((s.seed, s.first) != (layout.record["seed"], s.label) for s in layout.series):
+        _, seeds, numbers = layout.draws.at(np.arange(layout.trials))
+        found |= {"trial_seed": (("trial",), seeds), "trial_number": (("trial",), numbers)}
+    return found
+
+
 def as_text(value: object) -> str:
     """Text that any file can hold. The bytes of a file name that are not UTF-8 are escaped."""
     return str(value).encode(errors="backslashreplace").decode()
@@ -70,15 +84,18 @@ def zarr_objects(layout: Layout) -> dict[str, bytes]:
     objects: dict[str, Any] = {}
     root = zarr.create_group(objects, attributes=root_attributes(layout))
     axes = {dim: coordinate(values) for dim, values in layout.axes.items()}
-    for dim, values in (axes | {"trial": np.arange(layout.trials)}).items():
+    axes["trial"] = layout.draws.labels
+    others = {name: label for name, label in labels(layout).items() if label[0]}
+    for name, (dims, values) in ({d: ((d,), axis) for d, axis in axes.items()} | others).items():
         root.create_array(
-            dim,
+            name,
             shape=values.shape,
-            chunks=(2**17 if dim == "trial" else 2**12,),
+            chunks=(2**17 if dims == ("trial",) else 2**12,) if len(dims) == 1 else values.shape,
             dtype=str if values.dtype == object else values.dtype,
-            dimension_names=[dim],
+            dimension_names=dims,
             config={"write_empty_chunks": True},
-        )[:] = [*map(as_text, values)] if values.dtype == object else values
+        )[:] = np.frompyfunc(as_text, 1, 1)(values) if values.dtype == object else values
+    listed = {"coordinates": " ".join(others)} if others else {}
     for name, (dtype, fill, extra) in variables(layout.schema).items():
         root.create_array(
             name,
@@ -88,7 +105,7 @@ def zarr_objects(layout: Layout) -> dict[str, bytes]:
             fill_value=fill,
             compressors=ZstdCodec(level=CODEC.level, checksum=CODEC.checksum),
             dimension_names=[*layout.dims, *extra],
-            attributes=array_attributes(layout, name),
+            attributes=array_attributes(layout, name) | listed,
         )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Consolidated metadata")

@@ -10,6 +10,7 @@ class Status(IntEnum):
     DONE = 1
     ERROR = 2
     NOT_APPLICABLE = 3
+    NOT_NEEDED = 4  # its point has reached the workflow's precision without it
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,11 @@ class RunNotes:
     def report_alive(self) -> None:
         self._put("alive", str(time.time()))
 
+    def shut_out(self) -> None:
+        """From now on none of the run's writes lands."""
+        self.end("stopped by a run with new code")
+        self.backend.delete(f"_runs/{self.name}/started")
+
     def cancel(self) -> None:
         self._put("cancel", "")
 

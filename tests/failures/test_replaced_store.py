@@ -26,6 +26,19 @@ def test_a_suspended_run_stops_and_leaves_no_trace(lab, replaced):
     assert contents(store) == before
 
 
+def test_a_run_of_the_old_code_adds_nothing_after_a_change(lab):
+    old = lab.run("--set pause=0.2")
+    old.wait_to_compute(8)
+    old.send_signal(signal.SIGSTOP)
+    source = lab.folder / "noise.py"
+    source.write_text(source.read_text().replace('"x": rng.random()', '"x": -rng.random()'))
+    lab.run("--set pause=0.2 --set trials=1 --accept-changed-code").finish()
+    before = contents(lab.folder / "store")
+    old.send_signal(signal.SIGCONT)
+    assert "new code" in old.finish(2)
+    assert contents(lab.folder / "store") == before
+
+
 def test_no_write_lands_even_past_the_check(tmp_path):
     notes = RunNotes.start(LocalBackend(tmp_path / "s"))
     shutil.rmtree(tmp_path / "s")

@@ -80,9 +80,7 @@ def test_checksums_expose_exactly_the_cells_that_a_stale_chunk_erased(tmp_path):
 def test_clients_that_race_to_extend_lose_no_value(tmp_path):
     def add(k):
         first = Layout({"k": (k,)}, k, SCHEMA, {}, {})
-        update_layout(
-            LocalBackend(tmp_path), lambda old: (old or first).extended({"k": [k]}, k, {})
-        )
+        update_layout(LocalBackend(tmp_path), lambda old: (old or first).including(first))
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(add, range(1, 7)))

@@ -68,9 +68,20 @@ def run(
     detach: Annotated[bool, Option("--detach", help="Leave the run with the scheduler.")] = False,
     figures: Annotated[bool, Option(help="Summarise and draw the results afterwards.")] = True,
     accept_changed_code: AcceptChangedCode = False,
+    reuse: Annotated[
+        str | None, Option(metavar="URL", help="Take matching cells from this store.")
+    ] = None,
+    redo: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="Compute these cells again, or `all`.")
+    ] = None,
 ) -> None:
     """Run a workflow, or whatever of it the store still lacks."""
-    options = sweep.RunOptions(None, workers, scheduler, detach, accept_changed_code)
+    again = sweep.parse_assignments([part for part in redo if part != "all"]) if redo else None
+    if again is not None and len(again) < len(set(redo or ())) and redo != ["all"]:
+        raise ValueError("Give --redo all alone, or each parameter once, as in --redo k=10,20.")
+    options = sweep.RunOptions(
+        None, workers, scheduler, detach, accept_changed_code, redo=again, reuse=reuse
+    )
     try:
         done = sweep.fill_store(
             workflow, store, sweep.parse_assignments(assignments or []), options
@@ -90,6 +101,16 @@ def run(
         if counts[Status.ERROR]:
             print(sweep.describe_errors(store, counts[Status.ERROR]), file=sys.stderr)
     raise typer.Exit(1 if counts[Status.ERROR] else 0)
+
+
+@app.command()
+def merge(
+    stores: Annotated[list[str], Argument(help="Stores of one experiment. They stay untouched.")],
+    into: Annotated[str, Option(metavar="URL", help="The new store.")],
+) -> None:
+    """Copy the cells of several stores into a new one."""
+    sweep.merge_stores(stores, into)
+    print(sweep.store_status(into))
 
 
 @app.command("list")

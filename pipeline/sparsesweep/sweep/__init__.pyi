@@ -5,6 +5,7 @@ from .run import fill_store as fill_store
 from .status import cancel_runs as cancel_runs
 from .status import describe_errors as describe_errors
 from .status import store_status as store_status
+from .study.merge import merge_stores as merge_stores
 from .workflow.annotated import annotated_workflow as annotated_workflow
 from .workflow.settings import parse_assignments as parse_assignments
 from .workflow.settings import shipped_workflows as shipped_workflows

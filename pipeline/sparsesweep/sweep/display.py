@@ -75,6 +75,11 @@ class Meter:
         self._end: float | None = None
         self._idle = False
 
+    def extend(self, total: int, pending: int) -> None:
+        """A further round begins."""
+        self._total, self._to_do = total, self._counts.total() + pending
+        self._bar.update(self._task, total=total)
+
     def __call__(self, settled: Counter[Status], threads: int) -> None:
         now = time.monotonic()
         self._counts += settled

@@ -36,6 +36,7 @@ class Plan:
     seconds: float  # on `workers` cores like this machine's; inf if no timed cell ended
     timed_cells: int
     errors: tuple[str, ...]  # met while timing
+    precision: float | None  # with one, all these figures are upper bounds
 
     @property
     def cells(self) -> int:
@@ -59,6 +60,8 @@ class Plan:
         }
         if not self.cells_to_do:
             del lines["Memory"], lines["Time"]
+        if self.precision:
+            lines["Precision"] = f"points stop at ±{self.precision:g}, so these are upper bounds"
         if self.errors:
             lines["Errors"] = f"{len(self.errors):,} while timing, such as {self.errors[0]}"
         return "\n".join(f"{label:<12}{text}" for label, text in lines.items())
@@ -80,7 +83,7 @@ def plan(
     2
     """
     backend = None if store is None else open_backend(store)
-    prepared = prepare(workflow, overrides, backend, accept_changed_code)
+    prepared = prepare(workflow, overrides, backend, accept_changed_code, in_rounds=False)
     loaded, grid, program = prepared.workflow, prepared.grid, prepared.program
     if workers is not None and workers < 1:
         raise ValueError(f"The number of workers must be at least 1, not {workers}.")
@@ -109,4 +112,5 @@ def plan(
         seconds=START_UP_SECONDS + to_do * sample.seconds / busy if to_do else 0.0,
         timed_cells=sample.cells,
         errors=tuple(sample.errors),
+        precision=loaded.settings.precision,
     )

@@ -2,8 +2,10 @@
 
 import math
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import shlex
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,19 @@ from numpy.typing import NDArray
 
 from sparsesweep.experiment.user_code.snapshot import Parcel
 from sparsesweep.experiment.user_code.unpacking import IMPORTING
-from sparsesweep.sweep.record import adopt_store, merged_layout
+from sparsesweep.sweep import study
+from sparsesweep.sweep.scope import Scope
+from sparsesweep.sweep.study.record import (
+    Intent,
+    Refusal,
+    adopt_defaults,
+    adopt_store,
+    can_be_reused,
+    code_changes,
+    merged_layout,
+)
+from sparsesweep.sweep.study.redo import Redo
+from sparsesweep.sweep.study.reuse import check_reuse
 from sparsesweep.sweep.worker.calls import Program
 from sparsesweep.sweep.worker.limits import check_platform
 from sparsesweep.sweep.workflow.grid import Grid, inspect_grid
@@ -21,8 +35,9 @@ from sweepstore.backend import Backend
 from sweepstore.blocks import Block
 from sweepstore.layout import Index, Layout, Schema
 from sweepstore.output import Status
-from sweepstore.plans import find_layout
-from sweepstore.survey import Selection, Survey, survey
+from sweepstore.plans import find_layout, read_layout
+from sweepstore.survey import Survey, count_statuses, selected_cells, survey
+from sweepstore.trials import Trials
 
 
 @dataclass
@@ -30,42 +45,85 @@ class Preparation:
     workflow: Workflow
     grid: Grid
     program: Program
-    layout: Layout | None  # the store's plan once extended; None if there is no store yet
-    found: Survey  # of the workflow's cells
-    stored: Layout | None = None  # the store's plan as it was
+    intent: Intent
+    redo: Redo | None = None
+    reuse: tuple[Backend, Layout] | None = None
+    # What `look_at` finds:
+    stored: Layout | None = None  # the store's plan as it is
+    layout: Layout | None = None  # that plan once extended; None if there is no store yet
+    found: Survey = field(default_factory=Survey)  # of the workflow's cells
+    discarded: int = 0  # finished cells that `redo` selects
+    needed: NDArray[np.int64] | None = None  # with a precision, the trials of each point
 
     @property
     def cells_to_do(self) -> int:
         return self.found.counts[Status.PENDING] + self.found.counts[Status.ERROR]
 
-    def selection(self, layout: Layout) -> Selection:
-        """The workflow's cells within the store's grid."""
-        return [positions >= 0 for positions in self._positions(layout)]
+    def scope(self, layout: Layout) -> Scope:
+        return Scope.of(self.workflow.as_layout(), layout, self.grid.applicable, self.needed)
 
-    def applicable(self, layout: Layout) -> NDArray[np.bool_]:
-        """`grid.applicable`, in the order of the store's axes."""
-        applicable = self.grid.applicable
-        for axis, positions in enumerate(self._positions(layout)[:-1]):
-            if applicable.shape[axis] > 1:
-                applicable = applicable.take(positions, axis)
-        return applicable
+    def extended(self, old: Layout | None, schema: Schema | None = None) -> Layout:
+        return merged_layout(
+            old, self.workflow, schema or Schema((), self.grid.outputs, {}), self.intent
+        )
 
-    def wrongly_ruled_out(
-        self, layout: Layout, code_changed: bool
-    ) -> Callable[[Index, Block], NDArray[np.bool_]]:
-        """Finds the cells that are stored as not applicable, and that may apply now."""
-        applicable = np.broadcast_to(self.applicable(layout), layout.shape)
+    def look_at(
+        self, backend: Backend | None, stored: Layout | None, in_rounds: bool = True
+    ) -> None:
+        """Find which cells the store lacks; with a precision, those of the next round."""
+        workflow, precision = self.workflow, self.workflow.settings.precision
+        self.stored, self.needed = stored, None
+        if precision and in_rounds:
+            most = workflow.settings.trials
+            held = (self._trials_held(layout) for layout in (stored, self.reuse and self.reuse[1]))
+            workflow.round_trials = max(study.precision.first_round(most, precision), *held)
+            if backend and stored and not (self.redo or self.reuse):
+                scope = self.scope(self.extended(stored))
+                planned = study.precision.next_round(
+                    backend, scope, workflow.experiment, most, precision
+                )
+                workflow.round_trials, self.needed = planned
+        if backend and stored:
+            self.layout = self.extended(stored)
+            self._survey(backend, stored, self.scope(self.layout))
+        else:
+            self.found = Survey(Counter({Status.PENDING: math.prod(workflow.shape)}))
 
-        def cells(index: Index, block: Block) -> NDArray[np.bool_]:
-            ruled_out: NDArray[np.bool_] = block.status == Status.NOT_APPLICABLE.value
-            if ruled_out.any():
-                part = applicable[layout.schema.region(index, layout.shape)]
-                ruled_out[tuple(map(slice, part.shape))] &= part
-                # Where the trial itself said so, it took time, and it would say so again.
-                ruled_out &= code_changed | np.isnan(block.arrays["seconds"])
-            return ruled_out
+    def _trials_held(self, layout: Layout | None) -> int:
+        """How many of the workflow's trials, counted from its first, a store has room for."""
+        settings = self.workflow.settings
+        asked = Trials.of(settings.seed, settings.first_trial, settings.trials)
+        return int(np.argmin(np.r_[asked.positions_in(layout.draws) >= 0, False])) if layout else 0
 
-        return cells
+    def _survey(self, backend: Backend, stored: Layout, scope: Scope) -> None:
+        layout, selection, chosen = scope.layout, scope.selection, Counter[Status]()
+        code_changed = layout.record["code"] != stored.record["code"]
+
+        def outdated(index: Index, block: Block) -> NDArray[np.bool_]:
+            """Cells that were ruled out and no longer are, and those to be redone."""
+            cells: NDArray[np.bool_] = block.status >= Status.NOT_APPLICABLE.value
+            if cells.any():
+                # Where a trial ruled itself out it took time, and it would do so again.
+                cells &= (scope.ruled_out(index) == 0) & (
+                    code_changed | np.isnan(block.arrays["seconds"])
+                )
+            if self.redo:
+                again = self.redo.cells(layout, index) & selected_cells(
+                    layout.schema, index, selection
+                )
+                chosen.update(count_statuses(block.status[again]))
+                cells |= again & (block.status != Status.PENDING.value)
+            return cells
+
+        self.found = survey(backend, layout, selection, outdated)
+        self.discarded = chosen[Status.DONE]
+        # The same redo, begun before and cut short, goes on: its finished cells are new ones.
+        is_same = stored.record.get("redo") == self.intent.redo and not code_changes(
+            stored.record, self.workflow
+        )
+        if self.redo and is_same and layout.shape == stored.shape and chosen[Status.PENDING]:
+            self.redo, self.intent.renew = None, False
+            self.look_at(backend, stored)
 
     def check_memory(self, available: float) -> None:
         limit = min(self.workflow.settings.memory or math.inf, available)
@@ -86,22 +144,15 @@ class Preparation:
         self.check_memory(local_memory() / workers)
         return workers
 
-    def _positions(self, layout: Layout) -> list[NDArray[np.intp]]:
-        """Along each dimension of the store, a value's position in the workflow, or -1."""
-        positions = []
-        for dim, stored in layout.axes.items():
-            asked = {value: i for i, value in enumerate(self.workflow.axes[dim])}
-            positions.append(np.array([asked.get(value, -1) for value in stored]))
-        trials = np.zeros(layout.trials, np.int8)
-        trials[self.workflow.settings.trials :] = -1
-        return [*positions, trials]
-
 
 def prepare(
     source: Source,
     overrides: Mapping[str, Any] | None,
     backend: Backend | None,
     accept_changed_code: bool,
+    redo: Mapping[str, Any] | None = None,
+    reuse: Backend | None = None,
+    in_rounds: bool = True,
 ) -> Preparation:
     check_platform()
     if IMPORTING in os.environ:
@@ -110,25 +161,46 @@ def prepare(
             'Put that under `if __name__ == "__main__":`.'
         )
     workflow = load_workflow(source, overrides)
-    if stored := backend and find_layout(backend):
+    if stored := find_layout(backend) if backend else None:
         adopt_store(workflow, stored)
-    # The code is taken before any hook runs and fills a cache.
-    program = make_program(
-        workflow, workflow.code.parcel() if workflow.code else workflow.experiment.name
-    )
-    grid = inspect_grid(workflow)
-    prepared = Preparation(workflow, grid, program, None, Survey())
-    if backend and stored:
-        schema = Schema((), grid.outputs, {})
-        prepared.layout = layout = merged_layout(stored, workflow, schema, accept_changed_code)
-        outdated = prepared.wrongly_ruled_out(
-            layout, layout.record["code"] != stored.record["code"]
+    if redo is not None and not stored:
+        raise ValueError("There is no store yet, and so nothing to redo.")
+    if redo is not None and reuse:
+        raise ValueError(
+            "Redo first and reuse afterwards: the other store may hold the same fault."
         )
-        prepared.found = survey(backend, layout, prepared.selection(layout), outdated)
-        prepared.stored = stored
-    else:
-        prepared.found.counts[Status.PENDING] = math.prod(workflow.shape)
+    if old := reuse and read_layout(reuse):
+        check_reuse(reuse, old, stored, workflow, accept_changed_code)
+        adopt_defaults(workflow, stored or old)
+    # The code is taken before any hook runs and fills a cache.
+    code = workflow.code.parcel() if workflow.code else workflow.experiment.name
+    prepared = Preparation(
+        workflow, inspect_grid(workflow), make_program(workflow, code), Intent(accept_changed_code)
+    )
+    prepared.reuse = (reuse, old) if reuse and old else None
+    if redo is not None:  # naming the cells that no longer hold says that the others do
+        prepared.redo = Redo(redo, workflow)
+        prepared.intent = Intent(accept_changed_code=True, renew=True, redo=str(prepared.redo))
+    try:
+        prepared.look_at(backend, stored, in_rounds)
+    except Refusal as refusal:
+        if not (backend and stored and can_be_reused(stored, workflow)):
+            raise
+        heading, differences, _ = refusal.args
+        raise Refusal(heading, differences, _reuse_advice(source, overrides, backend.url)) from None
     return prepared
+
+
+def _reuse_advice(source: Source, overrides: Mapping[str, Any] | None, url: str) -> str:
+    new = f"{url.removesuffix('.zarr')}-2.zarr"
+    words = ["sparsesweep", "run", "WORKFLOW" if isinstance(source, Mapping) else str(source)]
+    for key, value in (overrides or {}).items():
+        words += ["--set", f"{key}={value}".replace("': ", "' = ")]
+    return (
+        "A new store can take over its finished cells:\n"
+        f"  {shlex.join([*words, '--store', new, '--reuse', url])}\n"
+        f"or ss.run(workflow, {new!r}, reuse={url!r})."
+    )
 
 
 def make_program(workflow: Workflow, code: str | Parcel) -> Program:
@@ -138,8 +210,8 @@ def make_program(workflow: Workflow, code: str | Parcel) -> Program:
         version=experiment.version,
         batched=bool(experiment.batch),
         declares_outputs=experiment.outputs is not None,
-        seed=workflow.settings.seed,
         fixed=workflow.fixed,
+        added=workflow.added,
         inputs={
             (name, value): workflow.inputs[value]
             for name, parameter in workflow.parameters.items()

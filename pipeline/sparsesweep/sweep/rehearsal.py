@@ -8,22 +8,26 @@ import itertools
 import time
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
-from sparsesweep.sweep.comparison import Outputs, differing, stored_outputs
 from sparsesweep.sweep.preparation import Preparation, local_memory
-from sparsesweep.sweep.record import ACCEPT
+from sparsesweep.sweep.sizing import batch_dims
+from sparsesweep.sweep.study.comparison import Outputs, differing, stored_outputs
+from sparsesweep.sweep.study.record import ACCEPT
 from sparsesweep.sweep.worker.calls import Request
 from sparsesweep.sweep.worker.sandbox import Sandbox, Stopped, Supervisor, borrowed
 from sweepstore.backend import Backend
 from sweepstore.blocks import read_block
+from sweepstore.history import read_history
 from sweepstore.layout import Layout
 from sweepstore.output import Status
 from sweepstore.survey import selected_cells
 
 REPEATS, REPEAT_SECONDS = 8, 0.1  # of one cell; it is repeated once in any case
 STORED_CELLS, STORED_SECONDS = 16, 0.5  # the cheapest of them is computed in any case
+STORED_BLOCKS = 200  # that are searched for them
 PATIENCE, BATCH_PATIENCE = 3, 60  # seconds after which a check is given up
 Position = tuple[int, ...]  # in the workflow's grid
 
@@ -37,9 +41,22 @@ def rehearse(prepared: Preparation, backend: Backend, accept_changed_code: bool)
     if stored is None or layout is None or layout.axes != stored.axes or accept_changed_code:
         with suppress(Stopped):
             _refuse_draws_by_position(prepared)
-    if stored and layout and not accept_changed_code:
-        with suppress(Stopped):
+    if (
+        stored
+        and layout
+        and not (accept_changed_code and layout.record["code"] != stored.record["code"])
+    ):
+        try:
             _refuse_other_results(prepared, backend, layout)
+        except _OtherResults:
+            if not accept_changed_code:
+                raise
+            prepared.intent.renew = True
+        except Stopped:
+            pass
+
+
+class _OtherResults(ValueError): ...
 
 
 @dataclass
@@ -59,8 +76,15 @@ class _Stage:
         """The outputs of those cells that finish. They are of one trial."""
         workflow = self.prepared.workflow
         flat = dict(sorted((int(np.ravel_multi_index(at, workflow.shape)), at) for at in cells))
-        trials, outputs = range(workflow.settings.trials), self.prepared.grid.outputs
-        request = Request(workflow.axes, trials, np.array(list(flat)), outputs, traced=True)
+        outputs = self.prepared.grid.outputs
+        request = Request(
+            workflow.axes,
+            workflow.draws,
+            np.array(list(flat)),
+            outputs,
+            workflow.derived,
+            traced=True,
+        )
         memory = workflow.settings.memory or local_memory() / 2
         found: dict[Position, Outputs] = {}
         for rows in self.sandbox.compute(
@@ -89,6 +113,7 @@ def _refuse_memory_between_trials(prepared: Preparation) -> None:
             series.append(found[cell])
     if not (drifting := {n for later in series for n in differing(series[0], later, varying)}):
         return
+    prepared.intent.varying |= drifting
     with closing(Sandbox(prepared.program)) as sandbox:
         stage = _Stage(prepared, sandbox, PATIENCE)
         for outputs in series:
@@ -147,9 +172,9 @@ def _refuse_other_results(prepared: Preparation, backend: Backend, layout: Layou
             unsteady |= set(differing(now[cell], again))
     for cell, names in suspects.items():
         for name in sorted(names - unsteady):
-            axes = {**prepared.workflow.axes, "trial": range(cell[-1] + 1)}
+            axes = {**prepared.workflow.axes, "trial": prepared.workflow.draws.labels.tolist()}
             where = " ".join(f"{dim}={axes[dim][i]}" for dim, i in zip(axes, cell, strict=True))
-            raise ValueError(
+            raise _OtherResults(
                 f"The store is left untouched, as the experiment no longer gives its results: at "
                 f"{where}, {name} is {stored[cell][1][name]} there and {now[cell].get(name)} now. "
                 f"A file that it reads or a library may have changed ({ACCEPT}). If the output "
@@ -164,23 +189,24 @@ def _stored_sample(
 
     Those from before an accepted change may differ, and are left out.
     """
-    schema, selection, rng = layout.schema, prepared.selection(layout), np.random.default_rng(0)
-    unchecked, sample = layout.record.get("accepted_shape", 0), {}
-    ends = {index: np.add(index, 1) * schema.chunks for index in prepared.found.with_results}
-    blocks = sorted(index for index, end in ends.items() if (end > unchecked).any())
-    for index in (blocks[i] for i in rng.permutation(len(blocks))[:STORED_CELLS]):
+    schema, scope, rng = layout.schema, prepared.scope(layout), np.random.default_rng(0)
+    stored = cast(Layout, prepared.stored)
+    history, newest = read_history(backend, stored), len(stored.record["code"]) - 1
+    blocks, sample = sorted(prepared.found.with_results), {}
+    for index in (blocks[i] for i in rng.permutation(len(blocks))[:STORED_BLOCKS]):
         block = read_block(backend, schema, index)
-        done = np.argwhere(
-            (block.status == Status.DONE.value) & selected_cells(schema, index, selection)
-        )
-        done = done[(done + np.multiply(index, schema.chunks) >= unchecked).any(axis=1)]
-        for within in rng.permutation(done)[: -(-STORED_CELLS // len(blocks))]:
-            *values, trial = layout.cell(np.multiply(index, schema.chunks) + within).values()
-            cell = (*map(tuple.index, prepared.workflow.axes.values(), values), int(str(trial)))
-            sample[cell] = (
-                float(block.arrays["seconds"][*within]),
-                stored_outputs(block, schema, within),
+        usable = selected_cells(schema, index, scope.selection) & (block.status == Status.DONE)
+        usable &= ~prepared.found.outdated.get(index, np.False_)
+        usable &= (history.code_versions(block, index) == newest) | (not history.mixes_code)
+        for within in rng.permutation(np.argwhere(usable))[: -(-STORED_CELLS // len(blocks))]:
+            position = np.multiply(index, schema.chunks) + within
+            cell = tuple(
+                int(along[at]) for along, at in zip(scope.positions, position, strict=True)
             )
+            seconds = float(block.arrays["seconds"][*within])
+            sample[cell] = seconds, stored_outputs(block, schema, within)
+        if len(sample) >= STORED_CELLS:
+            break
     cheapest = sorted(sample, key=lambda cell: sample[cell][0])
     spent = np.cumsum([sample[cell][0] for cell in cheapest])
     count = max(
@@ -199,6 +225,6 @@ def _batch_around(prepared: Preparation, cell: Position, width: int) -> list[Pos
     workflow, spans = prepared.workflow, []
     for dim, at, length in zip((*workflow.axes, "trial"), cell, workflow.shape, strict=True):
         near = range(max(at - (width - 1) // 2, 0), min(at + width // 2 + 1, length))
-        spans.append(near if dim in workflow.experiment.batch else [at])
+        spans.append(near if dim in batch_dims(workflow) else [at])
     applicable = np.broadcast_to(prepared.grid.applicable, workflow.shape)
     return [near for near in itertools.product(*spans) if near == cell or applicable[near]]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import warnings
 from collections.abc import Mapping, Sequence
@@ -16,17 +15,19 @@ from sparsesweep.experiment.catalogue import recorded_experiment
 from sparsesweep.experiment.definition import Experiment, arguments
 from sparsesweep.experiment.instances import handed_over
 from sparsesweep.experiment.parameters import read_parameters
-from sparsesweep.sweep.comparison import differing, stored_outputs
 from sparsesweep.sweep.preparation import make_program
-from sparsesweep.sweep.record import code_changes
+from sparsesweep.sweep.study.comparison import differing, stored_outputs
+from sparsesweep.sweep.study.record import adopt_defaults, code_changes, parameters_of
+from sparsesweep.sweep.study.redo import locate
 from sparsesweep.sweep.worker.calls import Caller, Request
 from sparsesweep.sweep.worker.collector import Collector, named_outputs
 from sparsesweep.sweep.worker.inputs import load_input
+from sparsesweep.sweep.workflow.derived import CASE
 from sparsesweep.sweep.workflow.loading import Workflow
 from sparsesweep.sweep.workflow.settings import Settings
 from sweepstore.backend import Backend, open_backend
 from sweepstore.blocks import read_block
-from sweepstore.layout import Layout, Value
+from sweepstore.layout import Layout, Value, taken
 from sweepstore.output import Status
 from sweepstore.plans import read_layout
 
@@ -85,19 +86,20 @@ def replay(store: str | os.PathLike[str], /, experiment: Any = None, **cell: Any
     backend = open_backend(store)
     layout = read_layout(backend)
     found = _experiment(layout, experiment)
-    settings = Settings(experiment=found, trials=layout.trials, seed=layout.record["seed"])
+    settings = Settings(experiment=found, trials=1)
     workflow = Workflow(found, settings, read_parameters(found), inputs=layout.record["inputs"])
     if code_changes(layout.record, workflow):
         warnings.warn("The experiment's code has changed since its last run here.", stacklevel=2)
     position = _locate(layout, workflow, cell)
     coordinates = layout.cell(position)
-    workflow.fixed = {**layout.fixed, **{dim: coordinates[dim] for dim in layout.axes}}
+    adopt_defaults(workflow, layout)
+    point = [[at] for at in position[:-1]]
+    values = {name: taken(layout.values(name), point).item() for name in parameters_of(layout)}
+    workflow.fixed, trial = workflow.added | values, layout.draws.part(position[-1], 1)
 
     program = make_program(workflow, found.name)
     arrays = {digest: load_input(backend, digest) for digest in program.inputs.values()}
-    caller = Caller(
-        found, program, Request({}, range(layout.trials), np.array(position[-1:])), arrays
-    )
+    caller = Caller(found, program, Request({}, trial, np.zeros(1, np.intp)), arrays)
     instance: dict[str, Any] = {}
     token = handed_over.set(instance)
     try:
@@ -109,7 +111,9 @@ def replay(store: str | os.PathLike[str], /, experiment: Any = None, **cell: Any
         (parameters, key), takes = caller.point({}), arguments(found.replay)
         parameters = {name: value for name, value in parameters.items() if name in takes}
         try:
-            instance |= found.replay(**caller.randomness(takes, position[-1], key), **parameters)
+            instance |= found.replay(
+                **caller.randomness(takes, trial.series[0][1:3], key), **parameters
+            )
         except Exception as failure:
             error = error or failure
     instance = {k: a.toarray() if hasattr(a, "toarray") else a for k, a in instance.items()}
@@ -138,25 +142,25 @@ def _experiment(layout: Layout, given: Any) -> Experiment:
 
 
 def _locate(layout: Layout, workflow: Workflow, cell: Mapping[str, Any]) -> list[int]:
-    for name in cell:
-        if name not in layout.dims:
-            raise unknown("dimension", name, layout.dims)
+    """A case is named by its label, its position, or the values of its parameters."""
+    of_cases = [name for name, derived in layout.derived.items() if derived.reads == (CASE,)]
+    for name in cell.keys() - {*layout.dims, *of_cases}:
+        raise unknown("dimension", name, [*layout.dims, *of_cases])
     position = []
-    for dim, axis in {**layout.axes, "trial": range(layout.trials)}.items():
-        if dim not in cell and len(axis) > 1:
+    for dim, axis in {**layout.axes, "trial": layout.draws.labels.tolist()}.items():
+        places = list(range(len(axis)))
+        if dim == CASE and of_cases and type(cell.get(dim)) is int and cell[dim] in places:
+            places = [cell[dim]]
+        else:
+            for name in cell.keys() & ([dim, *of_cases] if dim == CASE else [dim]):
+                values = axis if name == dim else layout.derived[name].values
+                value = values[
+                    locate(values, name, cell[name], workflow.parameters.get(name), "store")
+                ]
+                places = [place for place in places if values[place] == value]
+        if len(places) != 1:
             raise ValueError(f"Name a cell by {', '.join(f'{d}=...' for d in layout.dims)}.")
-        value = cell.get(dim, axis[0])
-        if value not in axis and dim != "trial" and not workflow.parameters[dim].takes_array:
-            value = workflow.parameters[dim].validate(value)
-        if value not in axis and isinstance(value, float):  # as typed from a printed table
-            near = [
-                v for v in axis if isinstance(v, float) and math.isclose(v, value, rel_tol=1e-5)
-            ]
-            value = near[0] if len(near) == 1 else value
-        if value not in axis:
-            some = ", ".join(map(str, axis[:12])) + ", ..." * (len(axis) > 12)
-            raise ValueError(f"The store has no {dim} = {value}; it has {some}.")
-        position.append(axis.index(value))
+        position += places
     return position
 
 

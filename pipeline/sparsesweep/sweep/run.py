@@ -8,18 +8,19 @@ import time
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, cast
 
 import sparsesweep as ss
 from sparsesweep import sweep
-from sparsesweep.sweep import cluster
+from sparsesweep.sweep import cluster, study
 from sparsesweep.sweep.display import Display, count_of, duration
 from sparsesweep.sweep.preparation import Preparation, local_memory, prepare
-from sparsesweep.sweep.record import merged_layout
 from sparsesweep.sweep.rehearsal import rehearse
 from sparsesweep.sweep.sizing import MAX_BLOCK_CELLS, Sample, choose_chunks, time_cells
 from sparsesweep.sweep.status import describe_errors
+from sparsesweep.sweep.study.record import code_changes
+from sparsesweep.sweep.study.reuse import reuse_cells
 from sparsesweep.sweep.worker.calls import Job
 from sparsesweep.sweep.worker.compatibility import environment
 from sparsesweep.sweep.worker.inputs import save_inputs
@@ -31,8 +32,8 @@ from sweepstore.blocks import reopen_cells
 from sweepstore.errors import StoreError, StoreGoneError
 from sweepstore.layout import Layout, Schema
 from sweepstore.output import Status
-from sweepstore.plans import find_layout, update_layout
-from sweepstore.runs import RunNotes
+from sweepstore.plans import find_layout, read_layout, update_layout
+from sweepstore.runs import RunNotes, open_runs
 from sweepstore.survey import Survey
 
 if TYPE_CHECKING:
@@ -50,6 +51,8 @@ class RunOptions:
     detach: bool = False
     accept_changed_code: bool = False
     progress: bool = True
+    redo: Mapping[str, Any] | None = None
+    reuse: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         if sum(given is not None for given in (self.client, self.workers, self.scheduler)) > 1:
@@ -72,6 +75,8 @@ def run(
     scheduler: str | os.PathLike[str] | None = None,
     detach: bool = False,
     accept_changed_code: bool = False,
+    reuse: str | os.PathLike[str] | None = None,
+    redo: Mapping[str, Any] | None = None,
     progress: bool = True,
 ) -> xr.Dataset:
     """Compute the cells of `workflow` that `store` lacks, and return all that the store holds.
@@ -84,13 +89,17 @@ def run(
     overrides  Entries that replace the workflow's, such as {"trials": 8, "k": [10, 20]}.
     detach     Return at once, and leave the run with the scheduler.
     accept_changed_code  Go on although your experiment's code has changed since the last run.
+    reuse      Another store, from which every matching finished cell is taken.
+    redo       Cells to discard and compute again, such as {"algorithm": "omp"}; {} is all.
 
     Cells that are errors cause a warning, and the next run tries them again.
 
     >>> dict(ss.run("demo", "demo.zarr", overrides={"trials": 1, "k": [2, 4]}).sizes)["trial"]
     1
     """
-    options = RunOptions(client, workers, scheduler, detach, accept_changed_code, progress)
+    options = RunOptions(
+        client, workers, scheduler, detach, accept_changed_code, progress, redo, reuse
+    )
     found = fill_store(workflow, store, overrides, options).found
     if found.counts[Status.ERROR] and not detach:
         warnings.warn(describe_errors(store, found.counts[Status.ERROR]), stacklevel=2)
@@ -105,12 +114,22 @@ def fill_store(
 ) -> Preparation:
     """Do the work of `run`. The result's `found` is a survey of the workflow's cells."""
     display, backend = Display(options.progress), open_backend(store)
-    prepared = prepare(workflow, overrides, backend, options.accept_changed_code)
-    total = math.prod(prepared.workflow.shape)
-    display.say(
-        f"{prepared.workflow.experiment.name}: {count_of(total, 'cell')}, "
-        f"{prepared.cells_to_do:,} to compute, in {backend.url}"
+    other = None if options.reuse is None else open_backend(options.reuse)
+    prepared = prepare(
+        workflow, overrides, backend, options.accept_changed_code, options.redo, other
     )
+    settings, cells = (
+        prepared.workflow.settings,
+        count_of(math.prod(prepared.workflow.shape), "cell"),
+    )
+    if settings.precision and options.detach:
+        raise ValueError("A run with a precision cannot detach: your process decides each round.")
+    extent = f"{cells}, {prepared.cells_to_do:,} to compute"
+    if settings.precision:
+        extent = (
+            f"up to {count_of(settings.trials, 'trial')} a point, until ±{settings.precision:g}"
+        )
+    display.say(f"{prepared.workflow.experiment.name}: {extent}, in {backend.url}")
     display.not_applicable(prepared.grid.reasons)
     if damaged := len(prepared.found.damaged):
         display.say(f"Damaged: {count_of(damaged, 'block')}; the cells hit are computed again.")
@@ -127,11 +146,21 @@ def fill_store(
         if prepared.workflow.code and prepared.grid.memory < local_memory():
             rehearse(prepared, backend, options.accept_changed_code)
         schema = _schema(prepared, options, display)
+        if prepared.redo:
+            display.say(f"Redo discards {count_of(prepared.discarded, 'finished cell')}.")
         with _noted_run(backend, options.detach) as notes:
-            layout = _write_plan(notes.backend, prepared, schema, options)
+            if (old := prepared.stored) and prepared.extended(old).record["code"] != old.record[
+                "code"
+            ]:
+                for other_run in open_runs(
+                    notes.backend
+                ):  # its cells would count as the new code's
+                    if other_run.name != notes.name:
+                        other_run.shut_out()
+            _write_plan(notes.backend, prepared, schema, display)
             if display.shown:
                 display.say(f"Dashboard: {client.dashboard_link}")
-            prepared.found = _compute(client, notes, prepared, layout, memory, options, display)
+            prepared.found = _compute(client, notes, prepared, memory, options, display)
     if not options.detach:
         display.say(f"Finished in {duration(time.monotonic() - started)}.")
     return prepared
@@ -158,7 +187,8 @@ def _cluster(
 
 def _schema(prepared: Preparation, options: RunOptions, display: Display) -> Schema:
     """The store's schema, or a new one. Kernels compile here, before the work fans out."""
-    workflow, grid, program = prepared.workflow, prepared.grid, prepared.program
+    workflow = replace(prepared.workflow, round_trials=None)
+    grid, program = prepared.grid, prepared.program
     needs_sizing = prepared.layout is None and workflow.settings.block is None
     needs_sizing &= grid.memory < local_memory()
     if workflow.experiment.warm_up and (options.embedded or needs_sizing):
@@ -174,29 +204,42 @@ def _schema(prepared: Preparation, options: RunOptions, display: Display) -> Sch
             sample = time_cells(workflow, grid, program, SIZING_SECONDS, memory)
     if not options.embedded:
         close_sandboxes(program)
+    can_judge = workflow.experiment.success or "success" in sample.outputs or not sample.outputs
+    if workflow.settings.precision and not can_judge:
+        raise ValueError(study.precision.NO_CRITERION)
     chunks = choose_chunks(workflow, sample)
     if (cells := math.prod(chunks)) > (limit := 8 * MAX_BLOCK_CELLS):
         raise ValueError(f"A block of {cells:,} cells is too large; the limit is {limit:,}.")
     return Schema(chunks, {}, {}).including(sample.outputs)
 
 
-def _write_plan(
-    backend: Backend, prepared: Preparation, schema: Schema, options: RunOptions
-) -> Layout:
-    workflow, accept, before = prepared.workflow, options.accept_changed_code, prepared.stored
+def _write_plan(backend: Backend, prepared: Preparation, schema: Schema, display: Display) -> None:
+    """Bring the store to where only pending cells are left to compute."""
+    before = prepared.stored
 
     def extend(old: Layout | None) -> Layout:
         if before and (old is None or old.schema.store_id != before.schema.store_id):
             raise StoreGoneError(backend.url)
-        return merged_layout(old, workflow, schema, accept)
+        return prepared.extended(old, schema)
 
     if prepared.found.outdated:  # first, since the new plan no longer shows that the code changed
         extend(find_layout(backend))
         for index, cells in prepared.found.outdated.items():
             reopen_cells(backend, schema, index, cells)
-    layout = update_layout(backend, extend)
-    save_inputs(backend, workflow.arrays)
-    return layout
+    if prepared.reuse:
+        other, old = prepared.reuse
+        reuse_cells(backend, extend, other, old, bool(code_changes(old.record, prepared.workflow)))
+    prepared.stored = prepared.layout = update_layout(backend, extend)
+    prepared.intent.renew = False
+    save_inputs(backend, prepared.workflow.arrays)
+    if prepared.redo or prepared.reuse:
+        reused, done = prepared.reuse, prepared.found.counts[Status.DONE]
+        prepared.redo = prepared.reuse = None
+        prepared.look_at(backend, prepared.layout)
+        if reused:
+            gained = count_of(max(prepared.found.counts[Status.DONE] - done, 0), "cell")
+            display.say(f"Reused {gained}; {prepared.cells_to_do:,} left to compute.")
+        _write_plan(backend, prepared, prepared.layout.schema, display)
 
 
 @contextmanager
@@ -222,19 +265,32 @@ def _compute(
     client: Client,
     notes: RunNotes,
     prepared: Preparation,
-    layout: Layout,
     memory: float | None,
     options: RunOptions,
     display: Display,
 ) -> Survey:
-    job = Job(notes.backend.url, notes.name, prepared.program, environment(), memory)
-    selection, applicable = prepared.selection(layout), prepared.applicable(layout)
-    work = cluster.Sweep(job, layout, selection, applicable, prepared.found)
+    backend = notes.backend
+    job = Job(backend.url, notes.name, prepared.program, environment(), memory)
+
+    def work() -> cluster.Sweep:
+        return cluster.Sweep(job, prepared.scope(cast(Layout, prepared.layout)), prepared.found)
+
+    def next_round() -> cluster.Sweep | None:
+        prepared.look_at(backend, layout := read_layout(backend))
+        if not (pending := prepared.found.counts[Status.PENDING]):
+            return None
+        _write_plan(backend, prepared, layout.schema, display)
+        meter.extend(math.prod(prepared.workflow.shape), pending)
+        return work()
+
     with cluster.one_message_if_lost(client):
         cluster.check_store(client, job)
         if options.detach:
-            sweep.detach(client, work)
+            sweep.detach(client, work())
             return prepared.found
-        total = math.prod(prepared.workflow.shape)
-        with display.progress(total, prepared.cells_to_do) as meter:
-            return cluster.Driver(client, work, meter).drive()
+        with display.progress(math.prod(prepared.workflow.shape), prepared.cells_to_do) as meter:
+            driver = cluster.Driver(client, work(), meter)
+            if not prepared.workflow.settings.precision:
+                return driver.drive()
+            driver.drive(next_round)
+            return prepared.found

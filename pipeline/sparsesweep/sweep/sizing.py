@@ -20,6 +20,7 @@ MAX_BLOCK_CELLS = 2**17
 MAX_BLOCK_BYTES = 2**24
 FIRST_CELL_SECONDS = 60  # it may have to compile
 ENOUGH_CALLS = 256
+ADAPTIVE_SPARSITY = 4  # with a precision, most cells of a block are not needed
 
 
 @dataclass
@@ -51,10 +52,12 @@ def time_cells(
         start = time.monotonic()
         deadline = start + FIRST_CELL_SECONDS
         groups = _spread(workflow, grid, neighbours=2 if budget < 1 else 5)
-        count, trials = 1, range(workflow.settings.trials)
+        count = 1
         while cells := list(dict.fromkeys(itertools.chain(*itertools.islice(groups, count)))):
             timings.append([])
-            request = Request(workflow.axes, trials, np.array(cells), sample.outputs)
+            request = Request(
+                workflow.axes, workflow.draws, np.array(cells), sample.outputs, workflow.derived
+            )
             for rows in sandbox.compute(request, supervisor):
                 sample.outputs = merge_outputs(sample.outputs, rows.outputs)
                 sample.errors += [message for _, message in rows.failures.values()]
@@ -81,9 +84,10 @@ def choose_chunks(workflow: Workflow, sample: Sample) -> Index:
     dims = (*workflow.axes, "trial")
     if workflow.settings.block is not None:
         return tuple(workflow.settings.block.get(dim, 1) for dim in dims)
-    batch = _batch_dims(workflow)
+    batch = batch_dims(workflow)
     total = sample.seconds * math.prod(workflow.shape)
     seconds = np.clip(total / 48, 1, 10) if batch else np.clip(total / 200, 0.5, 5)
+    seconds *= ADAPTIVE_SPARSITY if workflow.settings.precision else 1
     cell_bytes = Schema((), sample.outputs, {}).bytes_per_cell
     most_cells = min(max(math.prod(workflow.shape) // 16, 2**13), MAX_BLOCK_CELLS)
     largest = max(1, min(most_cells, MAX_BLOCK_BYTES // cell_bytes))
@@ -98,15 +102,19 @@ def choose_chunks(workflow: Workflow, sample: Sample) -> Index:
     return (*(chunks[dim] for dim in workflow.axes), int(room))
 
 
-def _batch_dims(workflow: Workflow) -> list[str]:
-    return [name for name in workflow.experiment.batch if name in workflow.axes]
+def batch_dims(workflow: Workflow) -> list[str]:
+    dims = (
+        workflow.derived[n].reads if n in workflow.derived else [n]
+        for n in workflow.experiment.batch
+    )
+    return list(dict.fromkeys(dim for dim in itertools.chain(*dims) if dim in workflow.axes))
 
 
 def _spread(workflow: Workflow, grid: Grid, neighbours: int) -> Iterator[list[int]]:
     """Applicable cells for one call after another. Any first few calls cover the grid evenly."""
     shape, dims = workflow.shape, [*workflow.axes, "trial"]
     applicable = np.broadcast_to(grid.applicable, shape)
-    widths = dict(zip(reversed(_batch_dims(workflow)), (100, neighbours), strict=False))
+    widths = dict(zip(reversed(batch_dims(workflow)), (100, neighbours), strict=False))
     # A Kronecker sequence: its steps are powers of one irrational number.
     steps = (0.5 + 0.5 * math.sqrt(5)) ** -(np.arange(1, len(shape) + 1) ** 0.5)
     centres = (((0.5 + i * steps) % 1 * shape).astype(int) for i in range(4000))

@@ -44,10 +44,11 @@ class StoreStatus:
     @property
     def tally(self) -> str:
         total, counts = self.counts.total(), self.counts
+        unneeded = f", {n:,} not needed" if (n := counts[Status.NOT_NEEDED]) else ""
         return (
             f"{counts[Status.DONE]:,} done, {counts[Status.PENDING]:,} pending, "
             f"{count_of(counts[Status.ERROR], 'error')}, "
-            f"{counts[Status.NOT_APPLICABLE]:,} not applicable "
+            f"{counts[Status.NOT_APPLICABLE]:,} not applicable{unneeded} "
             f"({100 * (total - counts[Status.PENDING]) // total}% of {count_of(total, 'cell')})"
         )
 

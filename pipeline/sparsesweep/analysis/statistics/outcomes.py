@@ -17,6 +17,7 @@ from sparsesweep.core.errors import unknown
 from sparsesweep.core.infinity import with_infinity
 from sparsesweep.experiment.catalogue import recorded_experiment
 from sparsesweep.experiment.definition import Experiment, Function, arguments
+from sweepstore.layout import RESERVED_NAMES
 from sweepstore.output import Status
 
 Criterion = Experiment | str | xr.DataArray | Callable[..., xr.DataArray]
@@ -88,7 +89,7 @@ def output_names(results: xr.Dataset) -> list[str]:
     return [
         str(name)
         for name, values in results.items()
-        if name not in ("status", "seconds")
+        if name not in RESERVED_NAMES
         and set(values.dims) <= set(results.status.dims)
         and "flag_meanings" not in values.attrs
     ]

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 import xarray as xr
-from scipy.special import betaincinv
 
 from sparsesweep.analysis.results import Results, as_dataset, with_symbols
 from sparsesweep.analysis.statistics.interruptions import interrupted_as_errors
+from sparsesweep.analysis.statistics.intervals import ADAPTIVE_TAIL_SHARE, clopper_pearson
 from sparsesweep.analysis.statistics.outcomes import (
     Criterion,
     described,
@@ -46,12 +46,12 @@ def success_probability(
     sure = tally(interrupted_as_errors(outcome, results)) if table.pending.any() else table
     successes, failures = sure.successes, sure.trials - sure.successes
     attempted = sure.trials + sure.errors > 0
-    lower = betaincinv(successes, failures + sure.errors + 1, tail)
-    upper = betaincinv(successes + sure.errors + 1, failures, 1 - tail)
+    tail *= ADAPTIVE_TAIL_SHARE if "precision" in results.attrs else 1
+    lower, upper = clopper_pearson(successes, failures, sure.errors, tail)
     estimates = {
         "probability": table.successes / table.trials.where(table.trials > 0),
-        "lower": lower.where(successes > 0, 0).where(attempted),
-        "upper": upper.where(failures > 0, 1).where(attempted),
+        "lower": lower.where(attempted),
+        "upper": upper.where(attempted),
     }
     table = described(xr.Dataset(estimates).merge(table), results, confidence)
     if isinstance(success, Experiment):

@@ -12,18 +12,18 @@ import dask
 import numpy as np
 from dask.utils import parse_timedelta
 from distributed import Client
-from numpy.typing import NDArray
 
 from sparsesweep.sweep.cluster.embedded import EmbeddedCluster
 from sparsesweep.sweep.cluster.pool import Pool
 from sparsesweep.sweep.cluster.shares import SharedBlock
 from sparsesweep.sweep.cluster.workers import ask
+from sparsesweep.sweep.scope import Scope
 from sparsesweep.sweep.worker.calls import Job
 from sparsesweep.sweep.worker.task import Report, Task, compute_block, leave_run, verify
 from sweepstore.errors import StoreError
-from sweepstore.layout import Index, Layout, Schema
+from sweepstore.layout import Index, Schema
 from sweepstore.output import Status
-from sweepstore.survey import Selection, Survey, selected_cells
+from sweepstore.survey import Survey, selected_cells
 
 PASSES = 5
 TASKS_PER_THREAD = 2
@@ -45,10 +45,11 @@ class Sweep:
     """The part of a store's grid that one run is to fill."""
 
     job: Job
-    layout: Layout
-    selection: Selection
-    applicable: NDArray[np.bool_]  # broadcasts to the layout's shape
+    scope: Scope
     found: Survey
+
+    def __post_init__(self) -> None:
+        self.layout, self.selection = self.scope.layout, self.scope.selection
 
     def blocks(self, retry_errors: bool) -> Iterator[Index]:
         """The unfinished blocks, trial by trial.
@@ -69,20 +70,23 @@ class Sweep:
     def task(self, index: Index, schema: Schema, retry_errors: bool) -> Task:
         layout = self.layout
         region = schema.region(index, layout.shape)
-        applicable = np.zeros(schema.chunks, bool)
-        part = np.broadcast_to(self.applicable, layout.shape)[region]
-        applicable[tuple(map(slice, part.shape))] = part
-        axes = {}
-        for (dim, axis), span, mask, chunk in zip(
-            layout.axes.items(), region, self.selection, schema.chunks, strict=False
-        ):
+        places = []
+        for span, mask, chunk in zip(region[:-1], self.selection, schema.chunks, strict=False):
             # Values that this run does not ask for may be unknown to it, so another stands in.
-            asked = {i: axis[span.start + i] for i in np.flatnonzero(mask[span]).tolist()}
-            spare = next(iter(asked.values()))
-            axes[dim] = [asked.get(i, spare) for i in range(chunk)]
-        trials = range(region[-1].start, region[-1].start + schema.chunks[-1])
-        wanted = selected_cells(schema, index, self.selection)
-        return Task(self.job, schema, index, axes, trials, wanted, applicable, retry_errors)
+            asked = np.flatnonzero(mask[span])
+            places.append(np.full(chunk, span.start + asked[0]))
+            places[-1][asked] = span.start + asked
+        axes = {
+            dim: [axis[i] for i in at]
+            for (dim, axis), at in zip(layout.axes.items(), places, strict=True)
+        }
+        derived = {name: table.part(places) for name, table in layout.derived.items()}
+        trials = layout.draws.part(region[-1].start, schema.chunks[-1])
+        wanted, ruled_out = (
+            selected_cells(schema, index, self.selection),
+            self.scope.ruled_out(index),
+        )
+        return Task(self.job, schema, index, axes, derived, trials, wanted, ruled_out, retry_errors)
 
 
 class Driver:
@@ -104,21 +108,29 @@ class Driver:
         target = parse_timedelta(dask.config.get("distributed.adaptive.target-duration"))
         self._queue_seconds = 0 if isinstance(client.cluster, EmbeddedCluster) else 2 * target
 
-    def drive(self) -> Survey:
-        """Compute, then verify, until no cell is pending. Errors are retried once a run."""
+    def drive(self, next_round: Callable[[], Sweep | None] = lambda: None) -> Survey:
+        """Fill the sweep, and then those that `next_round` gives. Errors are retried once a run."""
         sweep = self._sweep
         with closing(self._pool):
             try:
-                for attempt in range(PASSES):
-                    self._compute(retry_errors=attempt == 0)
-                    sweep.found = self._verify()
-                    if not sweep.found.counts[Status.PENDING]:
-                        return sweep.found
-                raise StoreError(f"Cells written to {sweep.job.url} keep failing their checksums.")
+                self._fill(retry_errors=True)
+                while more := next_round():
+                    self._sweep, self._schema = more, more.layout.schema
+                    self._fill(retry_errors=False)
+                return self._sweep.found
             finally:
                 with suppress(Exception):  # whatever ended the run is the thing to report
                     if self._client.status == "running":
                         ask(self._client, leave_run, sweep.job, rounds=1)
+
+    def _fill(self, retry_errors: bool) -> None:
+        """Compute, then verify, until no cell is pending."""
+        for attempt in range(PASSES):
+            self._compute(retry_errors and attempt == 0)
+            self._sweep.found = self._verify()
+            if not self._sweep.found.counts[Status.PENDING]:
+                return
+        raise StoreError(f"Cells written to {self._sweep.job.url} keep failing their checksums.")
 
     def _compute(self, retry_errors: bool) -> None:
         pool, tasks = self._pool, self._whole_blocks(retry_errors)

@@ -72,7 +72,11 @@ def _answer(
     send: Callable[[Any], None],
 ) -> None:
     """Send results in bundles, or one by one if `each`, and then None."""
-    taken = [*request.axes, *(name for name, value in program.fixed.items() if value is not None)]
+    taken = [
+        *request.axes,
+        *request.derived,
+        *(name for name, value in program.fixed.items() if value is not None),
+    ]
     collector = Collector(request.outputs, program.declares_outputs, taken)
     with ExitStack() as tracing:
         if request.traced:  # a rehearsal, whose prints would look like repeated cells

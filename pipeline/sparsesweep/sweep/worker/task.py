@@ -25,11 +25,12 @@ from sparsesweep.sweep.worker.sandbox import Stopped, Supervisor, borrowed, clos
 from sparsesweep.sweep.worker.sharing import Pace, Progress, in_turn
 from sweepstore.backend import open_backend
 from sweepstore.blocks import Block, commit_block, read_block
-from sweepstore.layout import Index, Layout, Schema, Value
+from sweepstore.layout import Derived, Index, Layout, Schema, Value
 from sweepstore.output import Status
 from sweepstore.plans import read_layout, update_layout
 from sweepstore.runs import RunNotes
 from sweepstore.survey import Selection, Survey, count_statuses, survey
+from sweepstore.trials import Trials
 
 COMMIT_SECONDS = 5
 NOTE_SECONDS = 2
@@ -42,9 +43,10 @@ class Task:
     schema: Schema
     index: Index
     axes: Mapping[str, Sequence[Value]]  # the block's own part of each axis
-    trials: range
+    derived: Mapping[str, Derived]
+    trials: Trials
     wanted: NDArray[np.bool_]
-    applicable: NDArray[np.bool_]
+    ruled_out: NDArray[np.uint8]  # the status of each cell that is not to be computed, else 0
     retry_errors: bool
     patience: float = math.inf  # seconds after which it may hand back the rest, to be shared
     shared: bool = False  # whether other tasks have other cells of the block
@@ -168,8 +170,8 @@ def compute_block(task: Task) -> Report:
     writer = _Writer(task, run)
     status = writer.stored.status
     todo = task.wanted & ((status == Status.PENDING) | (status == Status.ERROR) & task.retry_errors)
-    writer.new.status[todo & ~task.applicable] = Status.NOT_APPLICABLE
-    cells = np.flatnonzero(todo & task.applicable)
+    writer.new.status[todo] = task.ruled_out[todo]
+    cells = np.flatnonzero(todo & (task.ruled_out == 0))
     pace = Pace(cells, len(task.trials), job.program.batched, task.patience)
 
     def tick() -> None:
@@ -190,7 +192,9 @@ def compute_block(task: Task) -> Report:
                 if len(cells):  # start-up says nothing of the cells' pace
                     sandbox.prepare(tick)
                 pace.start_clock()
-                request = Request(task.axes, task.trials, cells, writer.schema.outputs)
+                request = Request(
+                    task.axes, task.trials, cells, writer.schema.outputs, task.derived
+                )
                 for rows in sandbox.compute(request, Supervisor(fetch, tick, job.memory or share)):
                     writer.add(rows)
                     pace.add(rows.cells)

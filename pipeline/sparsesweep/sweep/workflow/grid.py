@@ -28,8 +28,7 @@ def inspect_grid(workflow: Workflow) -> Grid:
     """Each hook runs once for each combination of the parameters that it names, not per cell."""
     experiment = workflow.experiment
     verdicts = list(_over_grid(workflow, experiment.check or (lambda: None)))
-    checked = arguments(experiment.check) if experiment.check else []
-    shape = [len(values) if dim in checked else 1 for dim, values in workflow.axes.items()]
+    shape = _shape_seen_by(workflow, experiment.check or (lambda: None))
     applicable = np.array([not verdict for verdict in verdicts]).reshape(*shape, 1)
     cells_per_verdict = math.prod(workflow.shape) // len(verdicts)
     counts = Counter(filter(None, verdicts))
@@ -47,6 +46,7 @@ def inspect_grid(workflow: Workflow) -> Grid:
             outputs, {name: Output(o) if isinstance(o, str) else o for name, o in some.items()}
         )
     taken = [name for name in workflow.parameters if workflow.values(name) != (None,)]
+    taken += workflow.axes
     for name, output in outputs.items():
         check_output_name(name, taken)
         for dim in output.shape:
@@ -58,14 +58,19 @@ def _over_grid(
     workflow: Workflow, hook: Callable[..., Any], where: NDArray[np.bool_] | None = None
 ) -> Iterator[Any]:
     """The hook's values in C order, leaving out combinations that `where` wholly excludes."""
-    named = arguments(hook)
-    names = [name for name in workflow.parameters if name in named]
-    values = [[workflow.argument(name, value) for value in workflow.values(name)] for name in names]
-    combinations: Iterator[tuple[Any, ...]] = itertools.product(*values)
+    grid, shape = workflow.as_layout(), _shape_seen_by(workflow, hook)
+    names = [name for name in arguments(hook) if name in workflow.parameters]
+    columns = [np.broadcast_to(grid.values(name), shape).flat for name in names]
+    points: Iterator[tuple[Any, ...]] = zip(*columns, strict=True) if names else iter([()])
     if where is not None:
-        others = tuple(i for i, dim in enumerate((*workflow.axes, "trial")) if dim not in names)
-        shape = [len(axis) for dim, axis in workflow.axes.items() if dim in names]
-        combinations = itertools.compress(
-            combinations, np.broadcast_to(where.any(others), shape).flat
-        )
-    return (hook(**dict(zip(names, combination, strict=True))) for combination in combinations)
+        others = tuple(i for i, length in enumerate((*shape, 1)) if length == 1)
+        kept = np.squeeze(where.any(others, keepdims=True), -1)
+        points = itertools.compress(points, np.broadcast_to(kept, shape).flat)
+    for point in points:
+        yield hook(**{n: workflow.argument(n, v) for n, v in zip(names, point, strict=True)})
+
+
+def _shape_seen_by(workflow: Workflow, hook: Callable[..., Any]) -> tuple[int, ...]:
+    """The grid's shape, less the trials, with 1 along each axis that the hook cannot tell."""
+    grid, names = workflow.as_layout(), workflow.parameters.keys() & arguments(hook)
+    return np.broadcast_shapes((1,) * len(grid.axes), *(grid.values(n).shape for n in names))

@@ -20,11 +20,16 @@ from sparsesweep.experiment.definition import Experiment
 from sparsesweep.experiment.parameters import REQUIRED, Parameter, read_parameters
 from sparsesweep.experiment.seeds import array_digest
 from sparsesweep.experiment.user_code.snapshot import Snapshot
+from sparsesweep.sweep.workflow.derived import CASE, case_columns, case_label, derive, is_formula
+from sparsesweep.sweep.workflow.formulas import Formula
 from sparsesweep.sweep.workflow.ranges import check_length, expand_range
 from sparsesweep.sweep.workflow.settings import Settings, Source, read_source, validate_settings
-from sweepstore.layout import Value
+from sweepstore.layout import Derived, Layout, Schema, Value
+from sweepstore.trials import Trials
 
 MAX_CELLS = 10**9
+# An override of another top-level key goes to the parameter of that name, if there is one.
+_ALWAYS_SETTINGS = ("experiment", "trials", "seed", "parameters", "timeout", "memory", "block")
 
 
 @dataclass
@@ -37,6 +42,12 @@ class Workflow:
     # In `axes` and `fixed`, a matrix is represented by a label: its path, as it was typed.
     inputs: dict[str, str] = field(default_factory=dict)  # label -> digest
     arrays: dict[str, NDArray[np.float64]] = field(default_factory=dict)  # digest -> matrix
+    cases: dict[str, dict[str, Value]] = field(default_factory=dict)  # by their labels
+    formulas: dict[str, Formula] = field(default_factory=dict)
+    derived: dict[str, Derived] = field(default_factory=dict)  # the values that those two give
+    # Parameters added since the store began. At these values they leave its draws as they were.
+    added: dict[str, Value] = field(default_factory=dict)
+    round_trials: int | None = None  # with a precision, how many of the trials are at stake now
 
     @functools.cached_property
     def code(self) -> Snapshot | None:
@@ -45,9 +56,27 @@ class Workflow:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (*map(len, self.axes.values()), self.settings.trials)
+        return (*map(len, self.axes.values()), self.round_trials or self.settings.trials)
+
+    @property
+    def draws(self) -> Trials:
+        return Trials.of(self.settings.seed, self.settings.first_trial, self.shape[-1])
+
+    def as_layout(self, schema: Schema | None = None) -> Layout:
+        """The workflow's own cells, as a store would hold them."""
+        record = {"seed": self.settings.seed}
+        grid = Layout(
+            self.axes, 0, schema or Schema((), {}, {}), self.fixed, record, 0, self.derived
+        )
+        return grid.with_draws(self.draws)
+
+    def derive(self) -> None:
+        """Work out the derived parameters, again whenever the axes have been rearranged."""
+        self.derived = derive(self.as_layout(), self.cases, self.formulas, self.parameters)
 
     def values(self, name: str) -> tuple[Value, ...]:
+        if name in self.derived:
+            return self.derived[name].values
         return self.axes[name] if name in self.axes else (self.fixed[name],)
 
     def argument(self, name: str, value: Value) -> Any:
@@ -58,13 +87,19 @@ class Workflow:
     def describe(self) -> dict[str, Any]:
         """The workflow with defaults filled in and ranges spelled out."""
         given = self.settings.experiment
-        values = {
-            n: list(self.axes[n]) if n in self.axes else self.fixed[n] for n in self.parameters
+        values: dict[str, Any] = {n: list(axis) for n, axis in self.axes.items()} | self.fixed
+        values |= {name: {"formula": formula.text} for name, formula in self.formulas.items()}
+        unsaid = {
+            "experiment",
+            "parameters",
+            "cases",
+            *["first_trial"] * (not self.settings.first_trial),
         }
         return {
             "experiment": given if isinstance(given, str) else self.experiment.name,
-            **self.settings.model_dump(exclude={"experiment", "parameters"}, exclude_none=True),
-            "parameters": {name: value for name, value in values.items() if value is not None},
+            **self.settings.model_dump(exclude=unsaid, exclude_none=True),
+            **({"cases": [_given(case) for case in self.cases.values()]} if self.cases else {}),
+            "parameters": _given({name: values.get(name) for name in self.parameters}),
         }
 
     def _value(self, parameter: Parameter, given: Any, folder: Path) -> Value:
@@ -90,34 +125,55 @@ def load_workflow(source: Source, overrides: Mapping[str, Any] | None = None) ->
     entries, folder = read_source(source)
     overrides = dict(overrides or {})
     experiment_folder = Path() if "experiment" in overrides else folder
-    entries |= {key: overrides.pop(key) for key in Settings.model_fields if key in overrides}
-    settings = validate_settings(entries)
-    experiment = resolve_experiment(settings.experiment, experiment_folder)
-    workflow = Workflow(experiment, settings, read_parameters(experiment))
+    entries |= {key: overrides.pop(key) for key in _ALWAYS_SETTINGS if key in overrides}
+    experiment = resolve_experiment(validate_settings(entries).experiment, experiment_folder)
+    others = Settings.model_fields.keys() - set(experiment.parameters)
+    settings = validate_settings(entries | {k: overrides.pop(k) for k in others & overrides.keys()})
+    workflow = Workflow(experiment, settings, parameters := read_parameters(experiment))
 
     given = dict(settings.parameters)
     overridden = _override(given, overrides, experiment)
-    _complete(given, experiment, workflow.parameters)
+    columns = case_columns(settings.cases, given, parameters) if settings.cases else {}
+    given |= columns
+    _complete(given, experiment, parameters)
     swept = {}
-    for name, parameter in workflow.parameters.items():
+    for name, parameter in parameters.items():
         with _about(name):
-            if (values := _swept_values(parameter, given[name])) is not None:
+            if is_formula(given[name]):
+                workflow.formulas[name] = Formula(given[name], parameters)
+            elif (values := _swept_values(parameter, given[name])) is not None:
                 check_length(len(values))
                 swept[name] = values
-    if (cells := math.prod(map(len, swept.values())) * settings.trials) > MAX_CELLS:
+    lengths = [len(values) for name, values in swept.items() if name not in columns]
+    if (cells := math.prod(lengths) * len(settings.cases or [{}]) * settings.trials) > MAX_CELLS:
         raise ValueError(f"The grid has {cells:,} cells; the limit is {MAX_CELLS:,}.")
-    for name, parameter in workflow.parameters.items():
+    for name in (name for name in parameters if name not in workflow.formulas):
         base = Path() if name in overridden else folder
         with _about(name):
-            valid = [workflow._value(parameter, v, base) for v in swept.get(name, [given[name]])]
-        if name in swept:
+            valid = [
+                workflow._value(parameters[name], v, base) for v in swept.get(name, [given[name]])
+            ]
+        if name in columns:
+            columns[name] = valid
+        elif name in swept:
             workflow.axes[name] = tuple(dict.fromkeys(valid))
         else:
             workflow.fixed[name] = valid[0]
+    if columns:
+        cases = (
+            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+        )
+        workflow.cases = {case_label(case): case for case in cases}
+        workflow.axes = {CASE: tuple(workflow.cases), **workflow.axes}
+    workflow.derive()
     for dim in settings.block or ():
         if dim not in (*workflow.axes, "trial"):
             raise unknown("dimension in block", dim, (*workflow.axes, "trial"))
     return workflow
+
+
+def _given(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
 
 
 @contextmanager
@@ -147,7 +203,7 @@ def _override(
     for key, value in overrides.items():
         name, _, range_key = key.removeprefix("parameters.").partition(".")
         if name not in experiment.parameters:
-            raise unknown("setting", name, [*experiment.parameters, "trials", "seed", "timeout"])
+            raise unknown("setting", name, [*experiment.parameters, *Settings.model_fields])
         if range_key:
             if not isinstance(given.get(name), Mapping):
                 raise ValueError(f"Cannot set {key}: {name} is not a range.")

@@ -15,6 +15,8 @@ from sparsesweep.core.errors import unknown
 
 MAX_FILE_BYTES = 16 * 2**20
 MAX_TRIALS = 10**7
+MAX_FIRST_TRIAL = 10**15
+MAX_CASES = 10**5
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -25,6 +27,9 @@ class Settings(pydantic.BaseModel):
     experiment: Any
     trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)]
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    first_trial: Annotated[int, Field(ge=0, le=MAX_FIRST_TRIAL)] = 0
+    precision: Annotated[float, Field(gt=0, lt=0.5)] | None = None
+    cases: Annotated[list[dict[str, Any]], Field(min_length=1, max_length=MAX_CASES)] | None = None
     parameters: dict[str, Any] = {}
     timeout: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     memory: Annotated[pydantic.ByteSize, Field(ge=10**8)] | None = None

@@ -28,6 +28,10 @@ def differing(old: Outputs, new: Outputs, varying: Collection[str] = ()) -> list
     return [name for name in old if name not in varying and not _agree(old[name], new.get(name))]
 
 
+def close(a: Any, b: Any) -> Any:
+    return np.isclose(a, b, RELATIVE, ABSOLUTE, equal_nan=True)
+
+
 def _agree(old: Any, new: Any) -> bool:
     if isinstance(old, str) or isinstance(new, str):
         return isinstance(old, str) and isinstance(new, str) and old == new
@@ -39,4 +43,4 @@ def _agree(old: Any, new: Any) -> bool:
         a, b = (
             np.pad(x, [(0, n) for n in shape - x.shape], constant_values=np.nan) for x in (a, b)
         )
-    return np.allclose(a, b, RELATIVE, ABSOLUTE, equal_nan=True)
+    return bool(close(a, b).all())
