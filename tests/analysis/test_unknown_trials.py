@@ -1,8 +1,10 @@
 """Errors and interruptions that depend on the outcome must not move an interval off the truth."""
 
 import heapq
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -134,19 +136,20 @@ def test_a_stopped_run_gives_one_interval_however_it_is_held(tmp_path):
     xr.testing.assert_equal(ss.success_probability(data.sel(repeat=1)), table.sel(repeat=1))
 
 
-def slow_failures(draws):
+def slow_failures(draws, folder: str):
     if draws.rng("coin").random() >= 0.5:
+        Path(folder, f"asleep-{os.getpid()}").touch()
         time.sleep(600)
     return True
 
 
 def test_a_real_run_that_is_stopped_while_failures_are_slow(tmp_path):
-    workflow = {"experiment": slow_failures, "trials": 200, "seed": 1, "block": {"trial": 1}}
+    workflow = {"experiment": slow_failures, "trials": 200, "seed": 47, "block": {"trial": 1}}
+    workflow["parameters"] = {"folder": str(tmp_path)}
     store, deadline = tmp_path / "s.zarr", time.monotonic() + 90
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(ss.run, workflow, store, workers=8, progress=False)
-        # Eleven trials succeed before eight failures hold up all the workers.
-        while len(list(store.glob("status/c/*"))) < 11 and time.monotonic() < deadline:
+        while len(list(tmp_path.glob("asleep-*"))) < 8 and time.monotonic() < deadline:
             time.sleep(0.1)
         sweep.cancel_runs(store)
         assert "cancelled" in str(running.exception())

@@ -94,7 +94,7 @@ def output_names(results: xr.Dataset) -> list[str]:
     ]
 
 
-def _finished(results: xr.Dataset) -> xr.DataArray:
+def _require_trials(results: xr.Dataset) -> None:
     if "status" not in results or "trial" not in results.dims:
         raise ValueError("expected the results of a sweep, with their status and trial dimension")
     if "trial" in results.indexes and not results.indexes["trial"].is_unique:
@@ -102,6 +102,10 @@ def _finished(results: xr.Dataset) -> xr.DataArray:
             "a trial appears more than once, and its copies would count as new evidence; use "
             '.drop_duplicates("trial"), or renumber the trials if their seeds differ'
         )
+
+
+def _finished(results: xr.Dataset) -> xr.DataArray:
+    _require_trials(results)
     return without_gaps(results["status"]) == Status.DONE.value
 
 
@@ -163,6 +167,7 @@ def outcomes(
     results: xr.Dataset, success: Criterion | None, criteria: Mapping[str, Any]
 ) -> xr.DataArray:
     """The outcome of each cell. It is UNDECIDED if the cell is done but the criterion is NaN."""
+    _require_trials(results)
     won = _judge(results, success, {name: with_infinity(v) for name, v in criteria.items()})
     verdict = won if won.dtype == bool else won.fillna(UNDECIDED)
     return _with_unfinished(results, verdict.astype(np.int8))
@@ -211,7 +216,6 @@ def tally(outcome: xr.DataArray, *also_over: str) -> xr.Dataset:
 def _judge(
     results: xr.Dataset, success: Criterion | None, criteria: Mapping[str, Any]
 ) -> xr.DataArray:
-    _finished(results)
     if isinstance(success, Experiment | None):
         success = own_criterion(results, success)
     elif isinstance(success, xr.DataArray) and success.name in categorical_outputs(results):
