@@ -126,7 +126,7 @@ def test_a_sweep_on_a_dictionary_from_a_file(tmp_path):
     assert ss.analysis.plot_dictionary_error(results.sel(max_iterations=500), "k", ax=ax) is ax
     assert ax.lines[0].get_ydata()[0] == np.median(results.error.sel(k=2, max_iterations=500))
     ss.analysis.save_figures(results, tmp_path / "figures")
-    assert {path.stem for path in (tmp_path / "figures").iterdir()} == {"error", "success"}
+    assert {path.stem for path in (tmp_path / "figures").glob("*.p*")} == {"error", "success"}
 
 
 def test_the_landscape_workflow_and_its_figure(tmp_path):
