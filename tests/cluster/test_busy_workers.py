@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -164,9 +165,19 @@ def test_the_queue_stays_bounded_with_the_shortest_blocks(tmp_path):
     assert_same_outcomes(results, run(naps(2000, [0.0]), tmp_path / "b"))
 
 
+def roll_call(draws, folder: str, expected: int):
+    """Ends early only if so many processes are in a cell at the same time."""
+    Path(folder, str(os.getpid())).touch()
+    deadline = time.monotonic() + 300
+    while (present := len(os.listdir(folder))) < expected and time.monotonic() < deadline:
+        time.sleep(1)
+    return {"present": present}
+
+
 @pytest.mark.slow
-def test_128_threads_all_compute(tmp_path):
+def test_128_threads_compute_at_once(tmp_path):
+    (folder := tmp_path / "present").mkdir()
+    parameters = {"folder": str(folder), "expected": 128}
+    workflow = {"experiment": roll_call, "trials": 384, "block": {}, "parameters": parameters}
     with embedded_cluster(128, dashboard=False) as client:
-        client.get_task_stream()
-        ss.run(naps(512, [2.0], block={}), tmp_path, client, progress=False)
-        assert len({task["worker"] for task in client.get_task_stream()}) == 128
+        assert (ss.run(workflow, tmp_path / "store", client, progress=False).present >= 128).all()

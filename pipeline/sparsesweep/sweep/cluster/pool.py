@@ -13,13 +13,15 @@ from weakref import WeakValueDictionary
 
 from distributed import Client, Future, KilledWorker
 
-from sparsesweep.sweep.cluster.workers import Roll, call_roll
+from sparsesweep.sweep.cluster.workers import call_roll
 from sparsesweep.sweep.worker.delivery import TOPIC, deliver
 from sweepstore.errors import StoreError
 
 WAIT_SECONDS = 0.25
 ROLL_SECONDS = 1
 ROLL_SECONDS_PER_WORKER = 0.01
+# After a pause of the whole cluster, some heartbeats come a little later than others.
+ROLLS_UNTIL_FROZEN = 4
 ATTEMPTS = {StoreError: 3, KilledWorker: 10}
 
 
@@ -54,7 +56,8 @@ class Pool:
         self._ended: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
         self._stuck: dict[Future[Any], str] = {}  # tasks on frozen workers, since given to others
         self._priorities = itertools.count(0, -1)
-        self._roll, self._next_roll = Roll(), 0.0
+        self._missed_rolls: dict[str, int] = {}
+        self._next_roll = 0.0
         self.threads = self.bytes = 0
         client.subscribe_topic(TOPIC, _receive)
         self._watch_workers()
@@ -134,34 +137,35 @@ class Pool:
             raise ConnectionError
         if time.monotonic() < self._next_roll:
             return
-        self._roll = call_roll(self._client)
-        self.threads = sum(self._roll.threads.values())
+        roll = call_roll(self._client)
+        self.threads = sum(roll.threads.values())
         if self.threads:
-            pause = max(ROLL_SECONDS, ROLL_SECONDS_PER_WORKER * len(self._roll.threads))
+            pause = max(ROLL_SECONDS, ROLL_SECONDS_PER_WORKER * len(roll.threads))
             self._next_roll = time.monotonic() + pause
-        self._bypass_frozen_workers()
+        self._missed_rolls = {name: self._missed_rolls.get(name, 0) + 1 for name in roll.silent}
+        frozen = {name for name, rolls in self._missed_rolls.items() if rolls >= ROLLS_UNTIL_FROZEN}
+        self._bypass(frozen, list(roll.threads))
 
-    def _bypass_frozen_workers(self) -> None:
-        """Give their tasks to others as well. The workers are not ours to remove.
+    def _bypass(self, frozen: set[str], others: list[str]) -> None:
+        """Give frozen workers' tasks to the others as well. The workers are not ours to remove.
 
         The first copy stays until its worker wakes or leaves, so that the scheduler sees a busy
         worker and sends it no more.
         """
         for future, worker in list(self._stuck.items()):
-            if worker not in self._roll.frozen:
+            if worker not in frozen:
                 del self._stuck[future]
                 future.release()
-        if not self._roll.frozen:
+        if not frozen:
             return
         places = {
             key: worker
             for worker, keys in self._client.processing().items()
-            if worker in self._roll.frozen
+            if worker in frozen
             for key in keys
         }
         for future in [future for future in self._running if future.key in places]:
             self._stuck[future] = places[future.key]
-            others = list(self._roll.threads)
             self._send(self._withdraw(future), workers=others, allow_other_workers=True)
 
 

@@ -22,6 +22,7 @@ from sparsesweep.sweep.worker.collector import Rows
 from sweepstore.output import Status
 
 POLL_SECONDS = 0.05
+POLLS_UNTIL_FROZEN = 200
 CHILD_SETTINGS = {
     **{f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA", "BLIS")},
     "VECLIB_MAXIMUM_THREADS": "1",  # Accelerate, on macOS
@@ -124,6 +125,7 @@ class Sandbox:
         )
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._sent: set[str] = set()
+        self._frozen_polls = 0
         self._ready = False
         threading.Thread(target=_read, args=(self._child.stdout, self._inbox), daemon=True).start()
         self._send(self.program)
@@ -170,7 +172,12 @@ class Sandbox:
         if time.monotonic() > deadline:
             return Died(f"The trial took longer than the timeout, {self.program.timeout:g} s.", 1)
         with suppress(psutil.Error):
-            used = psutil.Process(self._child.pid).memory_info().rss
+            process = psutil.Process(self._child.pid)
+            frozen = process.status() == psutil.STATUS_STOPPED
+            self._frozen_polls = self._frozen_polls + 1 if frozen else 0
+            if self._frozen_polls > POLLS_UNTIL_FROZEN:
+                return Died("The trial's process was suspended repeatedly.", 3)
+            used = process.memory_info().rss
             self.peak_memory = max(self.peak_memory, used)
             if used > memory:
                 return Died(f"The trial used more memory than the limit, {memory / 1e9:.3g} GB.", 2)
