@@ -83,15 +83,18 @@ def test_sharing_keeps_batches_whole(tmp_path):
 
 
 @pytest.mark.slow
-def test_processes_that_share_a_block_lose_no_cell(lab):
+@pytest.mark.parametrize("store", ["store", "s3://sweeps/store"])
+def test_processes_that_share_a_block_lose_no_cell(lab, store, request):
+    if store.startswith("s3://"):
+        request.getfixturevalue("s3")
     lab.scheduler()
     workers = [lab.worker() for _ in range(6)]
     for worker in workers:
         worker.wait_to_say("Registered to")
     grid = "--set trials=1000 --set pause=0.02 --set block={k=3,trial=1000}"
-    lab.run(grid).finish()
+    lab.run(grid, store).finish()
     assert all(worker.computed for worker in workers)
-    assert (ss.open_results("store").status == 1).all()
+    assert (ss.open_results(store).status == 1).all()
     assert sum(worker.computed for worker in workers) <= 3000 + 10  # those cut by a handing back
 
 
