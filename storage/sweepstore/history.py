@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from sweepstore.backend import Backend, read_each
 from sweepstore.blocks import Block, read_block, written_blocks
+from sweepstore.complex_parts import is_imaginary
 from sweepstore.layout import RESERVED_NAMES, Index, Layout
 from sweepstore.output import Status
 
@@ -46,6 +47,26 @@ class Change:
 class History:
     changes: Sequence[Change]
     lacking: Mapping[str, Sequence[int]]  # for each output that some period lacks, those periods
+
+    @property
+    def mixes_code(self) -> bool:
+        """Whether some cells may be older than the newest code."""
+        edits = (
+            c for c in self.changes if c.before.record.get("code") != c.after.record.get("code")
+        )
+        last = next(reversed(list(edits)), None)
+        return bool(last and (last.finished is None or any(map(np.any, last.finished.values()))))
+
+    def periods(self, block: Block, index: Index) -> NDArray[np.intp]:
+        if not self.changes:
+            return np.zeros(block.status.shape, np.intp)
+        return _periods(self.changes, _with_value(block), index)
+
+    def code_versions(self, block: Block, index: Index) -> NDArray[np.float64]:
+        """For each finished cell, the position of its code in the record's list; otherwise NaN."""
+        plans = [*(change.before for change in self.changes[:1]), *(c.after for c in self.changes)]
+        versions = np.array([max(len(plan.record["code"]) - 1, 0) for plan in plans] or [0])
+        return np.where(block.status == Status.DONE, versions[self.periods(block, index)], np.nan)
 
     def cells_lacking(self, block: Block, index: Index) -> dict[str, Cells]:
         """For each such output, the finished cells of a block that never had it."""
@@ -85,13 +106,14 @@ def read_history(backend: Backend, layout: Layout) -> History:
     lacking = {
         name: [p for p, names in enumerate(known) if name not in names or name in unseen.get(p, ())]
         for name in layout.schema.outputs
+        if not is_imaginary(name)  # a cell without one is real
     }
     return History(changes, {name: periods for name, periods in lacking.items() if periods})
 
 
 def _other_code(before: Layout, after: Layout) -> bool:
     """A built-in experiment declares its outputs, so a new one shows a change by itself."""
-    widened = before.schema.outputs.keys() != after.schema.outputs.keys()
+    widened = not all(map(is_imaginary, before.schema.outputs.keys() ^ after.schema.outputs.keys()))
     differs = any(before.record.get(key) != after.record.get(key) for key in ("code", "versions"))
     return differs or (widened and bool(after.record.get("built_in")))
 

@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -82,15 +83,18 @@ def test_sharing_keeps_batches_whole(tmp_path):
 
 
 @pytest.mark.slow
-def test_processes_that_share_a_block_lose_no_cell(lab):
+@pytest.mark.parametrize("store", ["store", "s3://sweeps/store"])
+def test_processes_that_share_a_block_lose_no_cell(lab, store, request):
+    if store.startswith("s3://"):
+        request.getfixturevalue("s3")
     lab.scheduler()
     workers = [lab.worker() for _ in range(6)]
     for worker in workers:
         worker.wait_to_say("Registered to")
     grid = "--set trials=1000 --set pause=0.02 --set block={k=3,trial=1000}"
-    lab.run(grid).finish()
+    lab.run(grid, store).finish()
     assert all(worker.computed for worker in workers)
-    assert (ss.open_results("store").status == 1).all()
+    assert (ss.open_results(store).status == 1).all()
     assert sum(worker.computed for worker in workers) <= 3000 + 10  # those cut by a handing back
 
 
@@ -164,9 +168,19 @@ def test_the_queue_stays_bounded_with_the_shortest_blocks(tmp_path):
     assert_same_outcomes(results, run(naps(2000, [0.0]), tmp_path / "b"))
 
 
+def roll_call(draws, folder: str, expected: int):
+    """Ends early only if so many processes are in a cell at the same time."""
+    Path(folder, str(os.getpid())).touch()
+    deadline = time.monotonic() + 300
+    while (present := len(os.listdir(folder))) < expected and time.monotonic() < deadline:
+        time.sleep(1)
+    return {"present": present}
+
+
 @pytest.mark.slow
-def test_128_threads_all_compute(tmp_path):
+def test_128_threads_compute_at_once(tmp_path):
+    (folder := tmp_path / "present").mkdir()
+    parameters = {"folder": str(folder), "expected": 128}
+    workflow = {"experiment": roll_call, "trials": 384, "block": {}, "parameters": parameters}
     with embedded_cluster(128, dashboard=False) as client:
-        client.get_task_stream()
-        ss.run(naps(512, [2.0], block={}), tmp_path, client, progress=False)
-        assert len({task["worker"] for task in client.get_task_stream()}) == 128
+        assert (ss.run(workflow, tmp_path / "store", client, progress=False).present >= 128).all()

@@ -1,5 +1,6 @@
 """Complex outputs and sparse inputs, from a run to its tables and figures."""
 
+import functools
 import json
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 import xarray as xr
-from sweep_helpers import assert_same_outcomes, run, workflow
+from sweep_helpers import assert_same_outcomes, workflow
 
 import sparsesweep as ss
 from sparsesweep.sweep.worker.collector import Collector
@@ -25,7 +26,12 @@ def spectrum(draws, k: int):
 
 
 @pytest.fixture(scope="module")
-def store(tmp_path_factory):
+def run(client):
+    return functools.partial(ss.run, client=client, progress=False)
+
+
+@pytest.fixture(scope="module")
+def store(run, tmp_path_factory):
     """It holds real cells first, and then grows by complex ones."""
     store = tmp_path_factory.mktemp("spectrum") / "store"
     assert run(workflow(spectrum, 3, k=[4]), store).z.dtype == float
@@ -101,7 +107,7 @@ def test_statistics_and_figures_show_both_parts_or_refuse(store, tmp_path):
 
 
 @pytest.mark.parametrize(("before", "after"), [("1+2j", "1-2j"), ("1", "1+2j"), ("1+2j", "1")])
-def test_a_changed_imaginary_part_is_noticed(tmp_path, before, after):
+def test_a_changed_imaginary_part_is_noticed(run, tmp_path, before, after):
     path = str(tmp_path / "number")
 
     @ss.experiment(outputs={"z": "what the file says"})
@@ -116,9 +122,12 @@ def test_a_changed_imaginary_part_is_noticed(tmp_path, before, after):
         run(workflow(read, 2), tmp_path / "store")
     with pytest.warns(UserWarning, match="Not as stored: z."):
         ss.replay(tmp_path / "store", read, trial=0)
+    run(workflow(read, 1), tmp_path / "other")
+    with pytest.raises(ValueError, match=r"z is .*2j.* Nothing is merged"):
+        ss.merge([tmp_path / "store", tmp_path / "other"], tmp_path / "merged")
 
 
-def test_cells_from_before_an_output_became_complex_lack_nothing(tmp_path):
+def test_cells_from_before_an_output_became_complex_lack_nothing(run, tmp_path):
     for trials, value in enumerate(["2.0", "3j"], start=1):
         (file := tmp_path / f"v{trials}.py").write_text(f"def f():\n    return {value}\n")
         results = run(workflow(f"{file}:f", trials), tmp_path / "s", accept_changed_code=True)
@@ -126,7 +135,16 @@ def test_cells_from_before_an_output_became_complex_lack_nothing(tmp_path):
     assert set(results.coords) == {"trial"}
 
 
-def test_a_lost_imaginary_part_makes_its_cells_pending(tmp_path):
+def test_merge_reuse_and_redo_keep_both_parts(run, store, tmp_path):
+    whole = ss.open_results(store)
+    run(workflow(spectrum, 3, k=4), tmp_path / "real")
+    assert_same_outcomes(ss.merge([tmp_path / "real", store], tmp_path / "merged"), whole)
+    sweep = workflow(spectrum, 3, k=[4, -9])
+    xr.testing.assert_equal(run(sweep, tmp_path / "again", reuse=store), whole)
+    assert_same_outcomes(run(sweep, tmp_path / "again", redo={"k": -9}), whole)
+
+
+def test_a_lost_imaginary_part_makes_its_cells_pending(run, tmp_path):
     whole = run(sweep := workflow(spectrum, 2, k=[4, -9]), tmp_path)
     for chunk in (tmp_path / "_imag_z/c").glob("*/*"):
         chunk.unlink()
@@ -134,7 +152,7 @@ def test_a_lost_imaginary_part_makes_its_cells_pending(tmp_path):
     assert_same_outcomes(run(sweep, tmp_path), whole)
 
 
-def test_a_store_of_a_dense_matrix_grows_with_its_sparse_copy(tmp_path):
+def test_a_store_of_a_dense_matrix_grows_with_its_sparse_copy(run, tmp_path):
     def total(rng, A: np.ndarray):
         return {"total": np.sum(np.asarray(A) * A), "draw": rng.random()}
 
@@ -147,7 +165,7 @@ def test_a_store_of_a_dense_matrix_grows_with_its_sparse_copy(tmp_path):
     assert [file.suffix for file in (tmp_path / "new/_inputs").iterdir()] == [".npz"]
 
 
-def test_a_million_rows_and_columns(tmp_path):
+def test_a_million_rows_and_columns(run, tmp_path):
     @ss.experiment(check=lambda A: None if A.format == "csc" else "not as annotated")
     def trace(draws, A: sp.csc_array):
         ss.for_replay(A=A)
@@ -159,7 +177,8 @@ def test_a_million_rows_and_columns(tmp_path):
     assert results.trace.values.tolist() == [5 + 2j] * 2
     assert results["format"].flag_meanings == "csc"
     assert list(json.loads(results.input_shapes).values()) == [[10**6, 10**6]]
-    cell = ss.replay(tmp_path / "store", trace, trial=1)
+    ss.merge([tmp_path / "store"], tmp_path / "copy")
+    cell = ss.replay(tmp_path / "copy", trace, trial=1)
     assert not cell.differences
     assert "shape (1000000, 1000000)" in str(cell)
     cell.save(tmp_path / "cell.npz")
@@ -168,7 +187,7 @@ def test_a_million_rows_and_columns(tmp_path):
     assert (again != A).nnz == (cell["A"] != A).nnz == 0
 
 
-def test_one_file_for_a_dense_and_a_sparse_parameter(tmp_path):
+def test_one_file_for_a_dense_and_a_sparse_parameter(run, tmp_path):
     def both(A: np.ndarray, B: sp.csr_matrix, C: sp.coo_array):
         return " ".join(type(matrix).__name__ for matrix in (A, B, C))
 

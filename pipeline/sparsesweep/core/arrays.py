@@ -48,7 +48,7 @@ def numeric_array(value: ArrayLike, name: str, allow_complex: bool) -> Numbers:
         raise ValueError(f"{name} must hold numbers, not {array.dtype}")
     if np.ma.is_masked(given):
         raise ValueError(f"{name} has masked entries")
-    floats = array.astype(np.complex128 if array.dtype.kind == "c" else np.float64, copy=False)
+    floats: Numbers = array.astype(complex if array.dtype.kind == "c" else float, copy=False)
     if not np.isfinite(floats).all():
         raise ValueError(f"{name} contains NaN or inf")
     return floats

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import warnings
 from collections.abc import Mapping, Sequence
@@ -11,22 +10,26 @@ from typing import Any
 
 import numpy as np
 
+from sparsesweep.core.arrays import is_sparse_type
 from sparsesweep.core.errors import unknown
 from sparsesweep.experiment.catalogue import recorded_experiment
 from sparsesweep.experiment.definition import Experiment, arguments
 from sparsesweep.experiment.instances import handed_over
+from sparsesweep.experiment.matrices import Matrices
 from sparsesweep.experiment.parameters import read_parameters
-from sparsesweep.sweep.comparison import differing, stored_outputs
 from sparsesweep.sweep.preparation import make_program
-from sparsesweep.sweep.record import code_changes
+from sparsesweep.sweep.study.comparison import differing, stored_outputs
+from sparsesweep.sweep.study.record import adopt_defaults, code_changes, parameters_of
+from sparsesweep.sweep.study.redo import locate
 from sparsesweep.sweep.worker.calls import Caller, Request
 from sparsesweep.sweep.worker.collector import Collector, named_outputs
 from sparsesweep.sweep.worker.inputs import load_input
+from sparsesweep.sweep.workflow.derived import CASE
 from sparsesweep.sweep.workflow.loading import Workflow
 from sparsesweep.sweep.workflow.settings import Settings
 from sweepstore.backend import Backend, open_backend
 from sweepstore.blocks import read_block
-from sweepstore.layout import Layout, Value
+from sweepstore.layout import Layout, Value, taken
 from sweepstore.output import Status
 from sweepstore.plans import read_layout
 
@@ -51,15 +54,25 @@ class Replay:
         return {**self.outputs, **self.instance}[name]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the instance and the outputs to a new .npz file."""
+        """Write the instance and the outputs to a new .npz file.
+
+        A sparse matrix A becomes `A.data`, `A.coords` and `A.shape`, as `coo_array` takes them.
+        """
         values = {**self.outputs, **self.instance}
+        for name in [name for name, value in values.items() if is_sparse_type(type(value))]:
+            entries = values.pop(name).tocoo()
+            values |= {
+                f"{name}.{key}": getattr(entries, key) for key in ("data", "coords", "shape")
+            }
         with open(path, "xb") as file:
             np.savez(file, **{name: value for name, value in values.items() if value is not None})
 
     def __str__(self) -> str:
         def text(value: Any) -> str:
-            if np.size(value) > 8 and np.ndim(value):
+            if is_sparse_type(type(value)) or (np.size(value) > 8 and np.ndim(value)):
                 return f"array of shape {np.shape(value)}"
+            if isinstance(value, complex | np.complexfloating):
+                return "nan" if np.isnan(value) else f"{value:.10g}"
             is_number = isinstance(value, float | int | np.number | np.bool_)
             return f"{float(value):.10g}" if is_number else "nan" if value is None else str(value)
 
@@ -85,19 +98,20 @@ def replay(store: str | os.PathLike[str], /, experiment: Any = None, **cell: Any
     backend = open_backend(store)
     layout = read_layout(backend)
     found = _experiment(layout, experiment)
-    settings = Settings(experiment=found, trials=layout.trials, seed=layout.record["seed"])
+    settings = Settings(experiment=found, trials=1)
     workflow = Workflow(found, settings, read_parameters(found), inputs=layout.record["inputs"])
     if code_changes(layout.record, workflow):
         warnings.warn("The experiment's code has changed since its last run here.", stacklevel=2)
     position = _locate(layout, workflow, cell)
     coordinates = layout.cell(position)
-    workflow.fixed = {**layout.fixed, **{dim: coordinates[dim] for dim in layout.axes}}
+    adopt_defaults(workflow, layout)
+    point = [[at] for at in position[:-1]]
+    values = {name: taken(layout.values(name), point).item() for name in parameters_of(layout)}
+    workflow.fixed, trial = workflow.added | values, layout.draws.part(position[-1], 1)
 
     program = make_program(workflow, found.name)
-    arrays = {digest: load_input(backend, digest) for digest in program.inputs.values()}
-    caller = Caller(
-        found, program, Request({}, range(layout.trials), np.array(position[-1:])), arrays
-    )
+    arrays = Matrices({digest: load_input(backend, digest) for digest in program.inputs.values()})
+    caller = Caller(found, program, Request({}, trial, np.zeros(1, np.intp)), arrays)
     instance: dict[str, Any] = {}
     token = handed_over.set(instance)
     try:
@@ -109,17 +123,20 @@ def replay(store: str | os.PathLike[str], /, experiment: Any = None, **cell: Any
         (parameters, key), takes = caller.point({}), arguments(found.replay)
         parameters = {name: value for name, value in parameters.items() if name in takes}
         try:
-            instance |= found.replay(**caller.randomness(takes, position[-1], key), **parameters)
+            instance |= found.replay(
+                **caller.randomness(takes, trial.series[0][1:3], key), **parameters
+            )
         except Exception as failure:
             error = error or failure
-    instance = {k: a.toarray() if hasattr(a, "toarray") else a for k, a in instance.items()}
+    if not any(program.sparse_types.values()):  # else its matrices may be too large for that
+        instance = {k: a.toarray() if hasattr(a, "toarray") else a for k, a in instance.items()}
     outputs = {} if isinstance(result, BaseException) else named_outputs(result)
     status, stored = _stored(backend, layout, position)
     differences = []
     if status == Status.DONE and outputs:
         collector = Collector(layout.schema.outputs, declared=True, parameters=[])
-        columns = collector.take(iter([(0, outputs, 0.0)]), 0).columns
-        differences = differing(stored, {name: c[0] for name, c in columns.items()}, found.varying)
+        now = collector.take(iter([(0, outputs, 0.0)]), 0).values(0)
+        differences = differing(stored, now, found.varying)
     if differences:
         warnings.warn(f"Not as stored: {', '.join(differences)}.", stacklevel=2)
     return Replay(coordinates, status, stored, outputs, error, instance, differences)
@@ -138,25 +155,25 @@ def _experiment(layout: Layout, given: Any) -> Experiment:
 
 
 def _locate(layout: Layout, workflow: Workflow, cell: Mapping[str, Any]) -> list[int]:
-    for name in cell:
-        if name not in layout.dims:
-            raise unknown("dimension", name, layout.dims)
+    """A case is named by its label, its position, or the values of its parameters."""
+    of_cases = [name for name, derived in layout.derived.items() if derived.reads == (CASE,)]
+    for name in cell.keys() - {*layout.dims, *of_cases}:
+        raise unknown("dimension", name, [*layout.dims, *of_cases])
     position = []
-    for dim, axis in {**layout.axes, "trial": range(layout.trials)}.items():
-        if dim not in cell and len(axis) > 1:
+    for dim, axis in {**layout.axes, "trial": layout.draws.labels.tolist()}.items():
+        places = list(range(len(axis)))
+        if dim == CASE and of_cases and type(cell.get(dim)) is int and cell[dim] in places:
+            places = [cell[dim]]
+        else:
+            for name in cell.keys() & ([dim, *of_cases] if dim == CASE else [dim]):
+                values = axis if name == dim else layout.derived[name].values
+                value = values[
+                    locate(values, name, cell[name], workflow.parameters.get(name), "store")
+                ]
+                places = [place for place in places if values[place] == value]
+        if len(places) != 1:
             raise ValueError(f"Name a cell by {', '.join(f'{d}=...' for d in layout.dims)}.")
-        value = cell.get(dim, axis[0])
-        if value not in axis and dim != "trial" and not workflow.parameters[dim].takes_array:
-            value = workflow.parameters[dim].validate(value)
-        if value not in axis and isinstance(value, float):  # as typed from a printed table
-            near = [
-                v for v in axis if isinstance(v, float) and math.isclose(v, value, rel_tol=1e-5)
-            ]
-            value = near[0] if len(near) == 1 else value
-        if value not in axis:
-            some = ", ".join(map(str, axis[:12])) + ", ..." * (len(axis) > 12)
-            raise ValueError(f"The store has no {dim} = {value}; it has {some}.")
-        position.append(axis.index(value))
+        position += places
     return position
 
 

@@ -18,6 +18,7 @@ from sparsesweep.core.errors import unknown
 from sparsesweep.core.infinity import with_infinity
 from sparsesweep.experiment.catalogue import recorded_experiment
 from sparsesweep.experiment.definition import Experiment, Function, arguments
+from sweepstore.layout import RESERVED_NAMES
 from sweepstore.output import Status
 
 Criterion = Experiment | str | xr.DataArray | Callable[..., xr.DataArray]
@@ -89,13 +90,13 @@ def output_names(results: xr.Dataset) -> list[str]:
     return [
         str(name)
         for name, values in results.items()
-        if name not in ("status", "seconds")
+        if name not in RESERVED_NAMES
         and set(values.dims) <= set(results.status.dims)
         and "flag_meanings" not in values.attrs
     ]
 
 
-def _finished(results: xr.Dataset) -> xr.DataArray:
+def _require_trials(results: xr.Dataset) -> None:
     if "status" not in results or "trial" not in results.dims:
         raise ValueError("expected the results of a sweep, with their status and trial dimension")
     if "trial" in results.indexes and not results.indexes["trial"].is_unique:
@@ -103,6 +104,10 @@ def _finished(results: xr.Dataset) -> xr.DataArray:
             "a trial appears more than once, and its copies would count as new evidence; use "
             '.drop_duplicates("trial"), or renumber the trials if their seeds differ'
         )
+
+
+def _finished(results: xr.Dataset) -> xr.DataArray:
+    _require_trials(results)
     return without_gaps(results["status"]) == Status.DONE.value
 
 
@@ -174,6 +179,7 @@ def outcomes(
     results: xr.Dataset, success: Criterion | None, criteria: Mapping[str, Any]
 ) -> xr.DataArray:
     """The outcome of each cell. It is UNDECIDED if the cell is done but the criterion is NaN."""
+    _require_trials(results)
     won = _judge(results, success, {name: with_infinity(v) for name, v in criteria.items()})
     verdict = won if won.dtype == bool else won.fillna(UNDECIDED)
     return _with_unfinished(results, verdict.astype(np.int8))
@@ -222,7 +228,6 @@ def tally(outcome: xr.DataArray, *also_over: str) -> xr.Dataset:
 def _judge(
     results: xr.Dataset, success: Criterion | None, criteria: Mapping[str, Any]
 ) -> xr.DataArray:
-    _finished(results)
     if isinstance(success, Experiment | None):
         success = own_criterion(results, success)
     elif isinstance(success, xr.DataArray) and success.name in categorical_outputs(results):

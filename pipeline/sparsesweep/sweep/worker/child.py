@@ -18,6 +18,7 @@ from typing import Any
 
 from sparsesweep.experiment.catalogue import resolve_experiment
 from sparsesweep.experiment.definition import Experiment
+from sparsesweep.experiment.matrices import Matrices
 from sparsesweep.experiment.seeds import watching
 from sparsesweep.experiment.user_code.reach import Reach
 from sparsesweep.experiment.user_code.unpacking import unpack
@@ -50,13 +51,11 @@ def main(parent: int) -> None:
     except (Exception, SystemExit) as error:
         return send(describe_error(error))
     send(None)
-    arrays: dict[str, Any] = {}
+    arrays = Matrices()
     guard = GeneratorGuard(held)
     while True:
         request, new_arrays, each = pickle.load(inbox)
-        for array in new_arrays.values():
-            array.flags.writeable = False
-        arrays |= new_arrays
+        arrays.update(new_arrays)
         outcomes = Caller(experiment, program, request, arrays).outcomes()
         try:
             _answer(guard.watch(outcomes) if held else outcomes, program, request, each, send)
@@ -72,7 +71,11 @@ def _answer(
     send: Callable[[Any], None],
 ) -> None:
     """Send results in bundles, or one by one if `each`, and then None."""
-    taken = [*request.axes, *(name for name, value in program.fixed.items() if value is not None)]
+    taken = [
+        *request.axes,
+        *request.derived,
+        *(name for name, value in program.fixed.items() if value is not None),
+    ]
     collector = Collector(request.outputs, program.declares_outputs, taken)
     with ExitStack() as tracing:
         if request.traced:  # a rehearsal, whose prints would look like repeated cells
