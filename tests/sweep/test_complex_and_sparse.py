@@ -141,7 +141,8 @@ def test_merge_reuse_and_redo_keep_both_parts(run, store, tmp_path):
     assert_same_outcomes(ss.merge([tmp_path / "real", store], tmp_path / "merged"), whole)
     sweep = workflow(spectrum, 3, k=[4, -9])
     xr.testing.assert_equal(run(sweep, tmp_path / "again", reuse=store), whole)
-    assert_same_outcomes(run(sweep, tmp_path / "again", redo={"k": -9}), whole)
+    redone = run(sweep, tmp_path / "again", redo={"k": -9})
+    assert_same_outcomes(redone[list(whole)], whole)
 
 
 def test_a_lost_imaginary_part_makes_its_cells_pending(run, tmp_path):

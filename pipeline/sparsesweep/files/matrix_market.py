@@ -46,9 +46,11 @@ def parse_matrix_market(text: str) -> Any:
     if symmetry == "general":
         return listed
     mirrored = -listed.T if skew else listed.T.conj() if symmetry == "hermitian" else listed.T
-    with np.errstate(invalid="ignore"):  # infinity is refused later
-        mirrored = mirrored - scipy.sparse.diags_array(mirrored.diagonal())
-    if ((listed != 0) * (abs(mirrored) > 0)).sum():
+    if head["entries"]:
+        mirrored = scipy.sparse.triu(mirrored, 1) + scipy.sparse.tril(mirrored, -1)
+    else:
+        mirrored = np.where(np.eye(n, dtype=bool), 0, mirrored)
+    if ((listed != 0) * (mirrored != 0)).sum():
         raise ValueError(f"it is marked {symmetry}, but lists both triangles; mark it general")
     return listed + mirrored
 
