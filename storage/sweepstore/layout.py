@@ -129,6 +129,13 @@ class Layout:
         values = self.axes[name] if name in self.axes else [self.fixed[name]]
         return np.array(values, object).reshape([-1 if dim == name else 1 for dim in self.axes])
 
+    def point(self, position: Sequence[int]) -> dict[str, Value]:
+        """Every parameter's value at the cell at `position`."""
+        at = [[i] for i in position[:-1]]
+        return {
+            n: taken(self.values(n), at).item() for n in (*self.axes, *self.fixed, *self.derived)
+        }
+
     def cell(self, position: Sequence[int]) -> dict[str, Value]:
         """The coordinates of the cell at `position`."""
         point = {dim: axis[i] for (dim, axis), i in zip(self.axes.items(), position, strict=False)}

@@ -21,7 +21,6 @@ Selection = Sequence[NDArray[np.bool_]]
 class Survey:
     counts: Counter[Status] = field(default_factory=Counter)
     settled: set[Index] = field(default_factory=set)  # blocks with no pending cell
-    with_results: set[Index] = field(default_factory=set)
     with_errors: set[Index] = field(default_factory=set)
     damaged: set[Index] = field(default_factory=set)
     outdated: dict[Index, NDArray[np.bool_]] = field(default_factory=dict)  # counted as pending
@@ -49,8 +48,6 @@ def survey(
         found.counts += counts
         if not counts[Status.PENDING]:
             found.settled.add(index)
-        if counts[Status.DONE]:
-            found.with_results.add(index)
         if counts[Status.ERROR]:
             found.with_errors.add(index)
         if block.damaged:

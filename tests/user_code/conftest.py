@@ -13,7 +13,7 @@ class Study:
 
     def write(self, **modules):
         for name, text in modules.items():
-            path = self.folder / f"{name.replace('___', '/')}.py"
+            path = self.folder / f"{name.replace('___', '/', 1)}.py"
             path.parent.mkdir(exist_ok=True)
             path.write_text(textwrap.dedent(text))
 
@@ -22,8 +22,8 @@ class Study:
         assert old in path.read_text()
         path.write_text(path.read_text().replace(old, new))
 
-    def python(self, script):
-        command = [sys.executable, "-B", script]
+    def python(self, *arguments):
+        command = [sys.executable, "-B", *arguments]
         return subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=100)
 
 

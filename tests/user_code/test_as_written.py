@@ -100,7 +100,9 @@ def test_modules_run_their_top_level_also_where_the_files_are_not(study, remote)
         kit___data="""
         from pathlib import Path
         import numpy as np
-        TABLE = np.load(Path(__file__).parent / "table.npy")
+        def load():
+            return [np.load(path) for path in Path(__file__).parent.glob("*.npy")][0]
+        TABLE = load()
         def total():
             return TABLE.sum()
         """,

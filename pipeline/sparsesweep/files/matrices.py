@@ -1,5 +1,7 @@
 """Read the user's matrices and vectors from files."""
 
+from __future__ import annotations
+
 import csv
 import gzip
 import os
@@ -52,6 +54,10 @@ def load_matrix(path: str | os.PathLike[str], name: str | None = None) -> Floats
     `name`, or a path of the form "file.mat:A", picks one of several arrays. The result is a
     dense, finite, two-dimensional float64 array; a flat array becomes one row. A file that is
     damaged, ambiguous or too large for memory raises a ValueError that names the cause.
+
+    >>> np.savetxt("Phi.csv", np.eye(2, 3), delimiter=",")
+    >>> ss.load_matrix("Phi.csv").shape
+    (2, 3)
     """
     file, named_in_path = split_array_name(path)
     if not file.is_file():
@@ -67,7 +73,12 @@ def load_matrix(path: str | os.PathLike[str], name: str | None = None) -> Floats
 
 
 def load_vector(path: str | os.PathLike[str], name: str | None = None) -> Floats:
-    """Read one row or one column, in any format of `load_matrix`, as a flat array."""
+    """Read one row or one column, in any format of `load_matrix`, as a flat array.
+
+    >>> np.savetxt("x0.txt", [0.5, 0, -1])
+    >>> ss.load_vector("x0.txt").tolist()
+    [0.5, 0.0, -1.0]
+    """
     array = load_matrix(path, name)
     if min(array.shape) != 1:
         rows, columns = array.shape

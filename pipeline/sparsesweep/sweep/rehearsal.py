@@ -8,7 +8,7 @@ import itertools
 import time
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -19,17 +19,17 @@ from sparsesweep.sweep.study.record import ACCEPT
 from sparsesweep.sweep.worker.calls import Request
 from sparsesweep.sweep.worker.sandbox import Sandbox, Stopped, Supervisor, borrowed
 from sweepstore.backend import Backend
-from sweepstore.blocks import read_block
+from sweepstore.blocks import read_block, written_blocks
 from sweepstore.history import read_history
 from sweepstore.layout import Layout
 from sweepstore.output import Status
-from sweepstore.survey import selected_cells
 
 REPEATS, REPEAT_SECONDS = 8, 0.1  # of one cell; it is repeated once in any case
 STORED_CELLS, STORED_SECONDS = 16, 0.5  # the cheapest of them is computed in any case
 STORED_BLOCKS = 200  # that are searched for them
+COIN_FLIPS = 30  # repeats before a coarse output counts as steady
 PATIENCE, BATCH_PATIENCE = 3, 60  # seconds after which a check is given up
-Position = tuple[int, ...]  # in the workflow's grid
+Position = tuple[int, ...]  # in a stage's grid
 
 
 def rehearse(prepared: Preparation, backend: Backend, accept_changed_code: bool) -> None:
@@ -64,6 +64,7 @@ class _Stage:
     """Computes cells in one child process, until its patience is spent."""
 
     prepared: Preparation
+    grid: Layout
     sandbox: Sandbox
     patience: float
 
@@ -74,15 +75,15 @@ class _Stage:
 
     def compute(self, *cells: Position) -> dict[Position, Outputs]:
         """The outputs of those cells that finish. They are of one trial."""
-        workflow = self.prepared.workflow
-        flat = dict(sorted((int(np.ravel_multi_index(at, workflow.shape)), at) for at in cells))
+        workflow, grid = self.prepared.workflow, self.grid
+        flat = dict(sorted((int(np.ravel_multi_index(at, grid.shape)), at) for at in cells))
         outputs = self.prepared.grid.outputs
         request = Request(
-            workflow.axes,
-            workflow.draws,
+            grid.axes,
+            grid.draws,
             np.array(list(flat)),
             outputs,
-            workflow.derived,
+            grid.derived,
             traced=True,
         )
         memory = workflow.settings.memory or local_memory() / 2
@@ -105,7 +106,10 @@ def _refuse_memory_between_trials(prepared: Preparation) -> None:
     """A timing differs each time. Hidden state differs too, but a new process repeats it."""
     cell, varying = _first_cell(prepared), prepared.workflow.experiment.varying
     with borrowed(prepared.program) as sandbox:
-        stage, series = _Stage(prepared, sandbox, PATIENCE), list[Outputs]()
+        stage, series = (
+            _Stage(prepared, prepared.workflow.as_layout(), sandbox, PATIENCE),
+            list[Outputs](),
+        )
         enough = time.monotonic() + REPEAT_SECONDS
         while len(series) < 2 or (len(series) < REPEATS and time.monotonic() < enough):
             if not (found := stage.compute(cell)):
@@ -115,7 +119,7 @@ def _refuse_memory_between_trials(prepared: Preparation) -> None:
         return
     prepared.intent.varying |= drifting
     with closing(Sandbox(prepared.program)) as sandbox:
-        stage = _Stage(prepared, sandbox, PATIENCE)
+        stage = _Stage(prepared, prepared.workflow.as_layout(), sandbox, PATIENCE)
         for outputs in series:
             again = stage.compute(cell).get(cell, {})
             drifting = {n for n in drifting if str(outputs.get(n)) == str(again.get(n))}
@@ -130,11 +134,13 @@ def _refuse_memory_between_trials(prepared: Preparation) -> None:
 
 def _refuse_draws_by_position(prepared: Preparation) -> None:
     """A batch may draw as much as its largest cell needs, but not once for each cell."""
-    cells = _batch_around(prepared, _first_cell(prepared), width=2)
+    grid = prepared.workflow.as_layout()
+    applicable = np.broadcast_to(prepared.grid.applicable, grid.shape)
+    cells = [at for at in _batch_around(prepared, grid, _first_cell(prepared), 2) if applicable[at]]
     if len(cells) < 2:
         return
     with borrowed(prepared.program) as sandbox:
-        stage = _Stage(prepared, sandbox, BATCH_PATIENCE)
+        stage = _Stage(prepared, grid, sandbox, BATCH_PATIENCE)
         if len(stage.compute(*cells)) < len(cells):
             return
         together, keys = stage.streams, {key for key, _ in stage.streams}
@@ -159,21 +165,25 @@ def _refuse_other_results(prepared: Preparation, backend: Backend, layout: Layou
         return
     patience = PATIENCE + 2 * sum(seconds for seconds, _ in stored.values())
     with borrowed(prepared.program) as sandbox:
-        stage = _Stage(prepared, sandbox, patience)
+        stage = _Stage(prepared, layout, sandbox, patience)
         now = {at: found for cell in stored for at, found in stage.compute(cell).items()}
     suspects = {cell: set(differing(stored[cell][1], now[cell], varying)) for cell in now}
     if not any(suspects.values()):
         return
-    with closing(Sandbox(prepared.program)) as sandbox:
-        stage = _Stage(prepared, sandbox, patience + BATCH_PATIENCE)
-        unsteady = set()
-        for cell in reversed([*now] * 2):
-            again = stage.compute(*_batch_around(prepared, cell, width=3)).get(cell, {})
-            unsteady |= set(differing(now[cell], again))
+    unsteady: set[str] = set()
+    with closing(Sandbox(prepared.program)) as sandbox, suppress(Stopped):
+        stage = _Stage(prepared, layout, sandbox, patience + BATCH_PATIENCE)
+        for repeat in range(COIN_FLIPS):
+            doubted = [(cell, name) for cell in now for name in suspects[cell] - unsteady]
+            # A real number that comes out the same twice is steady, but a yes or no may be luck.
+            if repeat > 1 and not all(_is_coarse(now[cell].get(name)) for cell, name in doubted):
+                break
+            for cell in dict.fromkeys(cell for cell, _ in reversed(doubted)):
+                again = stage.compute(*_batch_around(prepared, layout, cell, width=3))
+                unsteady |= set(differing(now[cell], again.get(cell, {})))
     for cell, names in suspects.items():
         for name in sorted(names - unsteady):
-            axes = {**prepared.workflow.axes, "trial": prepared.workflow.draws.labels.tolist()}
-            where = " ".join(f"{dim}={axes[dim][i]}" for dim, i in zip(axes, cell, strict=True))
+            where = " ".join(f"{dim}={value}" for dim, value in layout.cell(cell).items())
             raise _OtherResults(
                 f"The store is left untouched, as the experiment no longer gives its results: at "
                 f"{where}, {name} is {stored[cell][1][name]} there and {now[cell].get(name)} now. "
@@ -182,27 +192,34 @@ def _refuse_other_results(prepared: Preparation, backend: Backend, layout: Layou
             )
 
 
+def _is_coarse(value: Any) -> bool:
+    return isinstance(value, str | None) or not np.any(np.mod(value, 1) > 0)
+
+
 def _stored_sample(
     prepared: Preparation, backend: Backend, layout: Layout
 ) -> dict[Position, tuple[float, Outputs]]:
-    """Some finished cells of the workflow, from all over its grid, with their seconds.
+    """Some finished cells from all over the store, with their seconds.
 
     Those from before an accepted change may differ, and are left out.
     """
-    schema, scope, rng = layout.schema, prepared.scope(layout), np.random.default_rng(0)
+    schema, rng, inputs = layout.schema, np.random.default_rng(0), prepared.workflow.inputs
+    absent = layout.record["inputs"].keys() - inputs.keys()
     stored = cast(Layout, prepared.stored)
     history, newest = read_history(backend, stored), len(stored.record["code"]) - 1
-    blocks, sample = sorted(prepared.found.with_results), {}
+    blocks, sample = written_blocks(backend), {}
     for index in (blocks[i] for i in rng.permutation(len(blocks))[:STORED_BLOCKS]):
         block = read_block(backend, schema, index)
-        usable = selected_cells(schema, index, scope.selection) & (block.status == Status.DONE)
-        usable &= ~prepared.found.outdated.get(index, np.False_)
+        usable = block.status == Status.DONE
+        if prepared.redo:
+            usable &= ~prepared.redo.cells(layout, index)
         usable &= (history.code_versions(block, index) == newest) | (not history.mixes_code)
         for within in rng.permutation(np.argwhere(usable))[: -(-STORED_CELLS // len(blocks))]:
-            position = np.multiply(index, schema.chunks) + within
-            cell = tuple(
-                int(along[at]) for along, at in zip(scope.positions, position, strict=True)
-            )
+            cell = tuple((np.multiply(index, schema.chunks) + within).tolist())
+            if np.greater_equal(cell, layout.shape).any() or absent & set(
+                layout.point(cell).values()
+            ):
+                continue
             seconds = float(block.arrays["seconds"][*within])
             sample[cell] = seconds, stored_outputs(block, schema, within)
         if len(sample) >= STORED_CELLS:
@@ -220,11 +237,12 @@ def _first_cell(prepared: Preparation) -> Position:
     return tuple(map(int, np.unravel_index(applicable.argmax(), applicable.shape)))
 
 
-def _batch_around(prepared: Preparation, cell: Position, width: int) -> list[Position]:
-    """The cell and its applicable neighbours along the batch dimensions."""
-    workflow, spans = prepared.workflow, []
-    for dim, at, length in zip((*workflow.axes, "trial"), cell, workflow.shape, strict=True):
+def _batch_around(
+    prepared: Preparation, grid: Layout, cell: Position, width: int
+) -> list[Position]:
+    """The cell and its neighbours along the batch dimensions."""
+    spans, batch = [], batch_dims(prepared.workflow)
+    for dim, at, length in zip(grid.dims, cell, grid.shape, strict=True):
         near = range(max(at - (width - 1) // 2, 0), min(at + width // 2 + 1, length))
-        spans.append(near if dim in batch_dims(workflow) else [at])
-    applicable = np.broadcast_to(prepared.grid.applicable, workflow.shape)
-    return [near for near in itertools.product(*spans) if near == cell or applicable[near]]
+        spans.append(near if dim in batch else [at])
+    return list(itertools.product(*spans))

@@ -17,7 +17,7 @@ from sparsesweep.experiment.instances import handed_over
 from sparsesweep.experiment.parameters import read_parameters
 from sparsesweep.sweep.preparation import make_program
 from sparsesweep.sweep.study.comparison import differing, stored_outputs
-from sparsesweep.sweep.study.record import adopt_defaults, code_changes, parameters_of
+from sparsesweep.sweep.study.record import adopt_defaults, code_changes
 from sparsesweep.sweep.study.redo import locate
 from sparsesweep.sweep.worker.calls import Caller, Request
 from sparsesweep.sweep.worker.collector import Collector, named_outputs
@@ -27,7 +27,7 @@ from sparsesweep.sweep.workflow.loading import Workflow
 from sparsesweep.sweep.workflow.settings import Settings
 from sweepstore.backend import Backend, open_backend
 from sweepstore.blocks import read_block
-from sweepstore.layout import Layout, Value, taken
+from sweepstore.layout import Layout, Value
 from sweepstore.output import Status
 from sweepstore.plans import read_layout
 
@@ -93,9 +93,10 @@ def replay(store: str | os.PathLike[str], /, experiment: Any = None, **cell: Any
     position = _locate(layout, workflow, cell)
     coordinates = layout.cell(position)
     adopt_defaults(workflow, layout)
-    point = [[at] for at in position[:-1]]
-    values = {name: taken(layout.values(name), point).item() for name in parameters_of(layout)}
-    workflow.fixed, trial = workflow.added | values, layout.draws.part(position[-1], 1)
+    workflow.fixed, trial = (
+        workflow.added | layout.point(position),
+        layout.draws.part(position[-1], 1),
+    )
 
     program = make_program(workflow, found.name)
     arrays = {digest: load_input(backend, digest) for digest in program.inputs.values()}

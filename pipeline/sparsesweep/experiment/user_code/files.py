@@ -3,7 +3,6 @@
 import hashlib
 import importlib.util
 import sys
-from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 
@@ -22,10 +21,7 @@ def import_file(path: Path) -> ModuleType:
         _folders.append(str(path.parent))
         sys.path.append(str(path.parent))
     importlib.invalidate_caches()
-    found = PathFinder.find_spec(name := path.stem)
-    is_free = name not in sys.modules or name in _loaded
-    if not (found and found.origin == str(path) and name.isidentifier() and is_free):
-        name = "experiment_" + hashlib.sha256(bytes(path)).hexdigest()[:12]
+    name = "experiment_" + hashlib.sha256(bytes(path)).hexdigest()[:12]
     before, no_bytecode = set(sys.modules) - {name}, sys.dont_write_bytecode
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)

@@ -18,8 +18,8 @@ from typing import Any
 import numpy as np
 
 from sparsesweep.experiment.definition import Experiment
-from sparsesweep.experiment.user_code.modules import instructions, is_users_file
-from sparsesweep.experiment.user_code.reach import recipe
+from sparsesweep.experiment.user_code.modules import instructions, is_outside_libraries
+from sparsesweep.experiment.user_code.objects import recipe
 
 
 def format_1_hash(experiment: Experiment) -> str:
@@ -92,7 +92,7 @@ class _Walk:
             if step.opname == "IMPORT_NAME":
                 with suppress(ImportError, ValueError):
                     file = getattr(importlib.util.find_spec(step.argval), "origin", None)
-                    yield Path(str(file)).read_bytes().hex() if is_users_file(file) else ""
+                    yield Path(str(file)).read_bytes().hex() if is_outside_libraries(file) else ""
         for cell in function.__closure__ or ():
             yield from self.parts(cell.cell_contents, names)
         yield from self.parts((function.__defaults__, function.__kwdefaults__, vars(function)))
@@ -100,7 +100,7 @@ class _Walk:
     def _is_users(self, module: str | None) -> bool:
         if module in ("__main__", None) or module not in sys.modules:
             return True
-        return is_users_file(getattr(sys.modules[module], "__file__", None))
+        return is_outside_libraries(getattr(sys.modules[module], "__file__", None))
 
 
 def _letters(parts: Any) -> Any:

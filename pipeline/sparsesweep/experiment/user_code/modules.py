@@ -1,7 +1,7 @@
 """Which modules are the user's own, and the source that they were imported from."""
 
 import dis
-import inspect
+import functools
 import site
 import sys
 import sysconfig
@@ -13,6 +13,7 @@ from types import CodeType, FunctionType, ModuleType
 from weakref import WeakKeyDictionary, WeakSet
 
 import sweepstore
+from sparsesweep.experiment.definition import Experiment
 
 _LIBRARY_FOLDERS = (
     sysconfig.get_path("stdlib"),
@@ -25,10 +26,24 @@ _scripts: WeakSet[ModuleType] = WeakSet()
 _sources: WeakKeyDictionary[ModuleType, bytes] = WeakKeyDictionary()
 
 
-def is_users_file(file: str | None) -> bool:
+def is_outside_libraries(file: str | None) -> bool:
     if not file or not file.endswith(".py") or "site-packages" in file:
         return False
     return not any(Path(file).is_relative_to(folder) for folder in _LIBRARY_FOLDERS)
+
+
+def is_users_file(file: str | None) -> bool:
+    """Not so a library that `pip --target` has put elsewhere."""
+    if not is_outside_libraries(file):
+        return False
+    return not any(file in _installed_in(folder) for folder in sys.path if folder)
+
+
+@functools.cache
+def _installed_in(folder: str) -> frozenset[str]:
+    records = () if "site-packages" in folder else Path(folder).glob("*.dist-info/RECORD")
+    lines = (line for record in records for line in record.read_text("utf-8").splitlines())
+    return frozenset(f"{folder}/{line.partition(',')[0]}" for line in lines)
 
 
 def is_script(module: ModuleType) -> bool:
@@ -102,5 +117,6 @@ def _live_code(module: ModuleType) -> Iterator[CodeType]:
     for kind in [value for value in values if isinstance(value, type)]:
         values += vars(kind).values() if kind.__module__ == module.__name__ else ()
     for value in values:
-        inner = (inspect.getattr_static(value, name, None) for name in ("function", "__wrapped__"))
-        yield from (f.__code__ for f in (value, *inner) if isinstance(f, FunctionType))
+        inner = value.function if isinstance(value, Experiment) else value
+        inner = getattr(inner, "__wrapped__", inner) if callable(inner) else None
+        yield from (f.__code__ for f in (value, inner) if isinstance(f, FunctionType))

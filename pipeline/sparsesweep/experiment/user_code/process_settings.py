@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+_CVXPY_IDS = "cvxpy.lin_ops.lin_utils"
+
 
 @dataclass(frozen=True)
 class ProcessSettings:
@@ -17,6 +19,8 @@ class ProcessSettings:
     mpmath_bits: int | None
     recursion_limit: int
     warning_filters: list[Any]
+    arguments: list[str]
+    cvxpy_objects: int
 
     @classmethod
     def current(cls) -> "ProcessSettings":
@@ -29,6 +33,8 @@ class ProcessSettings:
             None if bits == sys.float_info.mant_dig else bits,
             sys.getrecursionlimit(),
             filters if any(action == "error" for action, *_ in filters) else [],
+            sys.argv.copy(),
+            sys.modules[_CVXPY_IDS].ID_COUNTER.count if _CVXPY_IDS in sys.modules else 0,
         )
 
     def __eq__(self, other: object) -> bool:
@@ -39,6 +45,11 @@ class ProcessSettings:
         """Those that count as part of the code."""
         raising = sorted(kind for kind, action in self.numpy_errors.items() if action == "raise")
         return raising, self.decimals.prec, self.decimals.rounding, self.mpmath_bits
+
+    def apply_before_imports(self, with_cvxpy_objects: bool) -> None:
+        sys.argv = self.arguments
+        if with_cvxpy_objects:  # cvxpy takes two variables with one id for the same
+            importlib.import_module(_CVXPY_IDS).ID_COUNTER.count += self.cvxpy_objects
 
     def apply(self) -> None:
         np.seterr(**{k: a for k, a in self.numpy_errors.items() if a not in ("call", "log")})

@@ -1,18 +1,20 @@
 """Everything of the user's that a function can reach, found by following references in memory."""
 
-import copyreg
+import argparse
 import dis
 import functools
 import hashlib
 import importlib
 import importlib.util
+import itertools
 import random
+import re
 import sys
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -23,30 +25,70 @@ from sparsesweep.experiment.user_code.modules import (
     is_users_file,
     is_users_module,
 )
+from sparsesweep.experiment.user_code.objects import content, enclosed, function_state, recipe
 
 Place = tuple[str, ...]  # a module's name, then the attributes that lead to a variable
 Description = tuple[object, Sequence[Any]]  # a label, and the objects referred to
 
 PLAIN = (bool, int, float, complex, str, bytes, type(None))
 GENERATORS = (np.random.Generator, np.random.BitGenerator, np.random.RandomState, random.Random)
-_LOOKS_UP_BY_NAME = {"globals", "eval", "exec", "modules"}
+# Python's global generators, which every process has for itself.
+GLOBAL_GENERATORS = {
+    "numpy": cast(Any, np.random.random).__self__,
+    "random": cast(Any, random.random).__self__,
+}
+_SEES_GLOBALS, _SEES_ATTRIBUTES = (
+    {"globals", "eval", "exec"},
+    {"getattr", "vars", "__dict__", "attrgetter"},
+)
+_TRIAL_COUNT = re.compile(r"(n|num|max)?_?trials", re.IGNORECASE)
+_CLASS_CACHES = ("__", "_abc_", "_value2member_map_")
 _DECLARED_FIELDS = {"__annotations__", "__dataclass_fields__", "__pydantic_fields__"}
 
 
 class Reach:
     """`digest` changes with any code or data that is reached. Libraries count by name only.
 
-    Without `into_modules`, so does whatever a module of the user's defines.
+    Of a module or of parsed arguments, only the attributes that reached code mentions count, and
+    so it is with a setting called `trials`. Without `into_modules` they all count, but whatever a
+    module of the user's defines counts by name only.
     """
 
     def __init__(self, root: object, into_modules: bool = True) -> None:
         self.modules: dict[str, ModuleType] = {}
         self.variables: dict[Place, Any] = {}  # of those modules and their classes
+        self.functions: dict[Place, FunctionType] = {}  # that those modules define
+        self.data: dict[str, Any] = {}  # global variables, of scripts too, by name
+        self.mentioned: set[str] = set()
+        # (owner, attributes, whether getattr can reach them, those counted so far)
+        self._optional: list[tuple[ModuleType | None, dict[str, Any], bool, set[str]]] = []
         self.script_functions: list[FunctionType] = []
         self.looked_up: dict[str, Any] = {}  # what a script may fetch through globals()
         self.generators: list[Any] = []
         self._into_modules = into_modules
-        self.digest = self._hash(root, {})
+        seen: dict[int, tuple[int, object]] = {}
+        self.digest = self._hash(root, seen)
+        while newly_mentioned := self._take_mentioned():
+            self.digest = self._hash((self.digest, newly_mentioned), seen)
+
+    def _take_mentioned(self) -> list[tuple[str, Any]]:
+        taken = []
+        for module, attributes, by_any_name, counted in self._optional:
+            sees_all = by_any_name and bool(self.mentioned & _SEES_ATTRIBUTES)
+            for name in sorted(attributes.keys() - counted):
+                value = attributes[name]
+                wanted = name in self.mentioned or (sees_all and not isinstance(value, ModuleType))
+                if wanted and not name.startswith("__"):
+                    counted.add(name)
+                    taken.append((name, value))
+                    self._note(module, name, value)
+        return taken
+
+    def _note(self, module: ModuleType | None, name: str, value: Any) -> None:
+        if module:
+            self.modules[module.__name__], self.variables[module.__name__, name] = module, value
+        if not callable(value) and not isinstance(value, ModuleType):
+            self.data[name] = value
 
     def _hash(self, root: object, seen: dict[int, tuple[int, object]]) -> str:
         """`seen` numbers the objects, and holds them so that no id is used twice."""
@@ -72,13 +114,20 @@ class Reach:
         if type(item) in (tuple, list):
             return type(item), item
         if type(item) in (dict, MappingProxyType):
-            return dict, list(item.items())
+            counts = {k: v for k, v in item.items() if self._into_modules and _is_trial_count(k, v)}
+            self._optional += [(None, counts, False, set())] if counts else []
+            return dict, [(key, value) for key, value in item.items() if key not in counts]
+        if type(item) is argparse.Namespace and self._into_modules:
+            self._optional.append((None, vars(item), True, set()))
+            return argparse.Namespace, ()
         if type(item) is np.ndarray and not item.dtype.hasobject:
             return (item.dtype, item.shape, hashlib.sha256(item.tobytes()).hexdigest()), ()
         if isinstance(item, ModuleType):
             if not (self._follows(item) and is_users_module(item)):
                 return item.__name__, ()
-            return "module", self._globals(item, [n for n in vars(item) if not n.startswith("__")])
+            self.modules[item.__name__] = item
+            self._optional.append((item, vars(item), True, set()))
+            return "module", ()
         if isinstance(item, type):
             return self._class(item)
         if isinstance(item, FunctionType):
@@ -90,7 +139,7 @@ class Reach:
         if isinstance(item, functools.cached_property):
             return property, [item.func]
         if isinstance(item, GENERATORS):  # their state moves with every direct call
-            self.generators.append(item)
+            self.generators += [] if item in GLOBAL_GENERATORS.values() else [item]
             return type(item), ()
         if callable(item) or isinstance(item, classmethod):
             if hasattr(item, "__wrapped__") and not self._follows(
@@ -99,7 +148,7 @@ class Reach:
                 return type(item), [item.__wrapped__, getattr(item, "targetoptions", None)]  # numba
             if isinstance(name := recipe(item), str):  # compiled, and known by its name
                 return (getattr(item, "__module__", None), name), ()
-        return "instance", [type(item), recipe(item)]
+        return "instance", [type(item), content(item)]
 
     def _class(self, kind: type) -> Description:
         module = sys.modules.get(kind.__module__)
@@ -109,48 +158,65 @@ class Reach:
             name: member
             for name, member in vars(kind).items()
             if name in _DECLARED_FIELDS
-            or isinstance(member, FunctionType | staticmethod | classmethod)
-            or not name.startswith(("__", "_abc_"))
+            or (
+                isinstance(member, FunctionType | staticmethod | classmethod) and name != "__hash__"
+            )
+            or not name.startswith(_CLASS_CACHES)
         }
-        if module and is_users_module(module) and vars(module).get(kind.__qualname__) is kind:
-            for name in members.keys() - _DECLARED_FIELDS:
-                self.variables[module.__name__, kind.__qualname__, name] = members[name]
+        path = kind.__qualname__.split(".")
+        if module and is_users_module(module) and _found_at(module, path) is kind:
+            self.modules[module.__name__] = module
+            for name in sorted(members.keys() - {"__annotations__", "__dataclass_fields__"}):
+                self.variables[module.__name__, *path, name] = members[name]
         return "class", [kind.__bases__, members]
 
     def _function(self, function: FunctionType) -> Description:
-        enclosed = []
-        for cell in function.__closure__ or ():
-            with suppress(ValueError):  # not yet assigned
-                enclosed.append(cell.cell_contents)
-        module = home_of(function)
+        module, namespace = home_of(function), function.__globals__
+        name = str(namespace.get("__name__")), function.__code__.co_qualname
         if not self._follows(module):
+            inner = [] if module and is_users_module(module) else list(enclosed(function).values())
             if hasattr(function, "__wrapped__"):  # the rest of a decorator's state is its cache
-                options = [value for value in enclosed if type(value) in PLAIN]
-                enclosed = [function.__wrapped__, getattr(function, "registry", None), options]
-            return (function.__globals__.get("__name__"), function.__code__.co_qualname), enclosed
+                inner = [function.__wrapped__, [value for value in inner if type(value) in PLAIN]]
+            owner = sys.modules.get(function.__module__)
+            if self._into_modules and owner and is_users_module(owner):  # a decorator's result
+                for held in (held for held, value in vars(owner).items() if value is function):
+                    self._note(owner, held, function)
+            if self._into_modules and "registry" in (state := function_state(function)):
+                inner.append(state)
+                self._note_function(function, (name[0], function.__qualname__))
+            return name, inner
         steps = list(instructions(function.__code__))
-        namespace = function.__globals__
+        words = {step.argval for step in steps if isinstance(step.argval, str)}
+        self.mentioned |= words
         names = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-        by_name = any(s.opcode in dis.hasname and s.argval in _LOOKS_UP_BY_NAME for s in steps)
-        looked_up = _definitions(namespace) if by_name else {}
+        by_name = names & _SEES_GLOBALS or {"modules", "__name__"} <= words
+        texts = [s.argval for s in steps if s.opname == "LOAD_CONST" and isinstance(s.argval, str)]
+        looked_up = _definitions(namespace, texts) if by_name else {}
         names = {n for n in (*names, *looked_up) if n in namespace and not n.startswith("__")}
-        used = [namespace[name] for name in sorted(names)]
-        if module and is_users_module(module):
-            self._globals(module, names)
+        if is_module := bool(module and is_users_module(module)):
+            self.modules[name[0]] = cast(ModuleType, module)
+            self._note_function(function, (*name, function.__qualname__))
         else:
             self.script_functions.append(function)
             self.looked_up |= looked_up
+        for used in sorted(names):
+            self._note(module if is_module else None, used, namespace[used])
+        subclasses = {}
+        if "__subclasses__" in words:  # a script may add to them
+            defined = _definitions(vars(sys.modules["__main__"]), ())
+            self.looked_up |= (
+                subclasses := {k: v for k, v in defined.items() if isinstance(v, type)}
+            )
         return "function", [
             [(s.opname, None if isinstance(s.argval, CodeType) else s.argval) for s in steps],
-            (function.__defaults__, function.__kwdefaults__, vars(function)),
-            (enclosed, used, list(_imported_within(steps, namespace))),
+            (function_state(function), subclasses),
+            ([namespace[used] for used in sorted(names)], list(_imported_within(steps, namespace))),
         ]
 
-    def _globals(self, module: ModuleType, names: Iterable[str]) -> list[Any]:
-        self.modules[module.__name__] = module
-        values = {name: vars(module)[name] for name in sorted(set(names))}
-        self.variables |= {(module.__name__, name): value for name, value in values.items()}
-        return list(values.values())
+    def _note_function(self, function: FunctionType, name: Place) -> None:
+        """Functions of one name are numbered as they are met, which is the same on a worker."""
+        keys = ((*name, str(number)) for number in itertools.count())
+        self.functions[next(key for key in keys if key not in self.functions)] = function
 
     def _follows(self, module: ModuleType | None) -> bool:
         if module is None or is_script(module):
@@ -164,27 +230,29 @@ def home_of(function: FunctionType) -> ModuleType | None:
     return module if module and vars(module) is function.__globals__ else None
 
 
-def recipe(item: Any) -> Any:
-    """The parts from which pickle would rebuild `item`, or the name by which it would find it."""
-    try:
-        reducer = copyreg.dispatch_table.get(type(item))
-        parts = reducer(item) if reducer else item.__reduce_ex__(4)
-    except Exception:  # then it cannot be sent to a worker either
-        return None
-    if isinstance(parts, str):
-        return parts
-    return [list(part) if isinstance(part, Iterator) else part for part in parts]
+def _found_at(owner: Any, path: Sequence[str]) -> Any:
+    return functools.reduce(lambda outer, name: getattr(outer, name, None), path, owner)
 
 
-def _definitions(namespace: dict[str, Any]) -> dict[str, Any]:
-    """A file's own functions and classes, except those that are starting the sweep."""
+def _is_trial_count(name: object, value: object) -> bool:
+    return type(value) is int and isinstance(name, str) and bool(_TRIAL_COUNT.fullmatch(name))
+
+
+def _definitions(namespace: dict[str, Any], texts: Iterable[str]) -> dict[str, Any]:
+    """A file's functions and classes that are not now running, and names that the texts begin."""
     running = {frame.f_code for frame, _ in traceback.walk_stack(None)}
+    words = {word for text in texts for word in re.findall(r"[A-Za-z]\w*", text)}
+    beginnings = tuple(word for word in words if word.endswith("_"))
     return {
         name: value
         for name, value in namespace.items()
-        if callable(value)
-        and getattr(value, "__module__", None) == namespace.get("__name__")
-        and getattr(value, "__code__", None) not in running
+        if name in words
+        or name.startswith(beginnings)
+        or (
+            callable(value)
+            and getattr(value, "__module__", None) == namespace.get("__name__")
+            and getattr(value, "__code__", None) not in running
+        )
     }
 
 

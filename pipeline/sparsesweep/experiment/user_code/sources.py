@@ -3,24 +3,27 @@
 import ast
 import hashlib
 import importlib.util
+import itertools
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.machinery import PathFinder
 from pathlib import Path
-from types import FunctionType
+from types import FunctionType, ModuleType
 
 from sparsesweep.experiment.user_code.modules import (
     imported_source,
     instructions,
     is_script,
     is_users_file,
+    is_users_module,
 )
 
 MAX_DATA_BYTES = 16 * 2**20
-_IMPORTS_BY_NAME = {"import_module", "__import__", "iter_modules", "walk_packages"}
+IMPORTS_BY_NAME = {"import_module", "__import__", "iter_modules", "walk_packages"}
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ def gather_sources(modules: Iterable[str], functions: Iterable[FunctionType]) ->
     sources: dict[str, Source] = {}
     waiting, tried = list(modules), set()
     for function in functions:
-        if _IMPORTS_BY_NAME & (words := _words_in(function)):
+        if IMPORTS_BY_NAME & (words := _words_in(function)):
             waiting += _neighbours(Path(function.__globals__.get("__file__", "")).parent, "", words)
     while waiting:
         if (name := waiting.pop()) in tried:
@@ -74,19 +77,43 @@ def label(name: str, source: Source) -> str:
 
 
 def data_files(sources: Iterable[Source]) -> dict[Path, bytes]:
-    """Small files that a module names outside its functions, and so may read when imported."""
+    """Small files below a module's folder that it names or globs, and so may read when imported."""
     found, room = {}, MAX_DATA_BYTES
     for source in sources:
-        lines = [n for n in source.tree().body if not isinstance(n, ast.FunctionDef | ast.ClassDef)]
-        words = [word for line in lines for word in _strings(line)]
-        folders = [word for word in ("", *words) if os.path.isdir(source.path.parent / word)]
-        for name in {Path(folder, word) for folder in folders for word in words}:
-            path = source.path.parent / name
-            below = not name.is_absolute() and ".." not in name.parts
-            if below and os.path.isfile(path) and path.stat().st_size <= room:
-                found[path] = path.read_bytes()
-                room -= len(found[path])
+        home = source.path.parent
+        words = {
+            w
+            for w in _strings(source.tree())
+            if w and not w.startswith(("/", "**")) and ".." not in w
+        }
+        folders = [home, *(home / word for word in words if os.path.isdir(home / word))]
+        for folder, word in itertools.product(folders, words):
+            is_pattern = re.fullmatch(r"[\w/-]*\*[\w-]*\.\w+", word)
+            for path in sorted(folder.glob(word)) if is_pattern else [folder / word]:
+                if path not in found and os.path.isfile(path) and path.stat().st_size <= room:
+                    found[path] = path.read_bytes()
+                    room -= len(found[path])
     return found
+
+
+def settings_modules(functions: Iterable[FunctionType]) -> list[ModuleType]:
+    """The user's modules that a script imports for their effect alone: they define nothing."""
+    values = {id(v): v for function in functions for v in function.__globals__.values()}.values()
+    modules = (
+        value for value in values if isinstance(value, ModuleType) and is_users_module(value)
+    )
+    defines = (ast.FunctionDef, ast.ClassDef)
+    return [
+        module
+        for module in modules
+        if not hasattr(module, "__path__")
+        and os.path.isfile(str(module.__file__))
+        and not any(
+            isinstance(node, defines)
+            or (isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
+            for node in ast.walk(Source(Path(), Path(str(module.__file__)).read_bytes()).tree())
+        )
+    ]
 
 
 def _source(name: str) -> Source | None:
@@ -116,7 +143,7 @@ def _imports(name: str, source: Source) -> Iterator[str]:
             with suppress(ImportError):
                 base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
                 yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
-        elif getattr(node, "attr", getattr(node, "id", None)) in _IMPORTS_BY_NAME:
+        elif getattr(node, "attr", getattr(node, "id", None)) in IMPORTS_BY_NAME:
             yield from _neighbours(source.path.parent, package, _strings(tree))
 
 

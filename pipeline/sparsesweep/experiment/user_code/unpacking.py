@@ -9,19 +9,22 @@ import os
 import pickle
 import random
 import sys
+from collections.abc import Mapping
 from enum import Enum
 from importlib.abc import SourceLoader
 from importlib.machinery import ModuleSpec, PathFinder
+from importlib.resources.readers import FileReader
 from importlib.util import spec_from_file_location
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any, cast
 
 import numpy as np
 
 from sparsesweep.experiment.definition import Experiment
-from sparsesweep.experiment.user_code.reach import Place, Reach
-from sparsesweep.experiment.user_code.snapshot import Parcel
+from sparsesweep.experiment.user_code.objects import function_state, set_function_state
+from sparsesweep.experiment.user_code.reach import GLOBAL_GENERATORS, Place
+from sparsesweep.experiment.user_code.snapshot import Parcel, Variable, shallow_digest, what_runs
 from sparsesweep.experiment.user_code.sources import Source, label
 
 IMPORTING = "SPARSESWEEP_IMPORTING"  # in the environment while the user's modules load
@@ -35,12 +38,18 @@ def unpack(parcel: Parcel, scratch: Path) -> Experiment:
     sys.modules["__main__"] = ModuleType("__main__")  # where a pool looks for a script's functions
     if multiprocessing.get_all_start_methods()[0] != "fork":
         multiprocessing.set_start_method("fork")  # no other kind of process would have those
+    pickles = (v.pickled or b"" for v in (*parcel.variables.values(), *parcel.functions.values()))
+    parcel.settings.apply_before_imports(any(b"cvxpy." in p for p in (parcel.pickled, *pickles)))
     os.environ[IMPORTING] = "1"
     with contextlib.chdir(importer.data_folder or os.getcwd()):
+        for name in parcel.imports:
+            importlib.import_module(name)
         state = _State(parcel)
         experiment, looked_up = state.loads(parcel.pickled)
+        vars(sys.modules["__main__"]).update(looked_up)
+        reach = what_runs(experiment, parcel.by_name)
+        state.set_functions(reach.functions)
     del os.environ[IMPORTING]
-    vars(sys.modules["__main__"]).update(looked_up)
     parcel.settings.apply()
     # A seed at the top of a module would give every worker the same draws.
     np.random.seed()  # noqa: NPY002
@@ -67,6 +76,8 @@ class _Importer(SourceLoader):
                     (path.parent / file).parent.mkdir(parents=True, exist_ok=True)
                     (path.parent / file).write_bytes(content)
                 self.data_folder = scratch
+            if not source.is_package and name.rpartition(".")[2] != path.stem:  # a workflow's file
+                (scratch / f"{name}.py").write_bytes(source.text)
         sys.path.append(str(scratch))  # for the processes that a trial starts
 
     def _existing(self, name: str, source: Source) -> Path | None:
@@ -84,6 +95,9 @@ class _Importer(SourceLoader):
             return None
         return spec_from_file_location(name, self._paths[name], loader=self)
 
+    def get_resource_reader(self, fullname: str) -> FileReader:
+        return FileReader(cast(Any, SimpleNamespace(path=self._paths[fullname])))
+
     def get_filename(self, fullname: str) -> str:
         return str(self._paths[fullname])
 
@@ -96,14 +110,14 @@ class _State:
 
     def __init__(self, parcel: Parcel) -> None:
         self._sources, self._variables = parcel.sources, parcel.variables
+        self._functions = parcel.functions
         self._fresh = {
             place: vars(_owner(place)).get(place[-1], _MISSING) for place in parcel.variables
         }
         self._changed = {
             place
             for place, value in self._fresh.items()
-            if value is _MISSING
-            or Reach(value, into_modules=False).digest != parcel.variables[place].digest
+            if value is _MISSING or shallow_digest(value) != parcel.variables[place].digest
         }
         for place in parcel.variables:
             self._value(place)
@@ -115,20 +129,31 @@ class _State:
         )
         return unpickler.load()
 
+    def set_functions(self, functions: Mapping[Place, FunctionType]) -> None:
+        for key, function in functions.items():
+            theirs = self._functions.get(key)
+            if theirs and theirs.digest != shallow_digest(function_state(function)):
+                set_function_state(function, self._sent(key[:2], theirs))
+
+    def _sent(self, place: Place, variable: Variable) -> Any:
+        if variable.pickled is None:
+            raise ValueError(
+                f"{'.'.join(place)} is not as importing its module makes it, and cannot be "
+                "pickled. Leave it unchanged and unused until the trial, or make it in the trial."
+            )
+        return self.loads(variable.pickled)
+
     def _namespace(self, name: str) -> dict[str, Any]:
         if name in self._sources:
             return vars(importlib.import_module(name))
         return vars(sys.modules.setdefault(name, ModuleType(name)))  # a script
 
     def _value(self, place: Place) -> Any:
+        if len(place) == 1:
+            return GLOBAL_GENERATORS[place[0]]
         if place in self._changed:
             self._changed.remove(place)
-            if (pickled := self._variables[place].pickled) is None:
-                raise ValueError(
-                    f"{'.'.join(place)} has changed since its module was imported, and cannot be "
-                    "pickled. Set it up in the module or in the trial."
-                )
-            fresh, value = self._fresh[place], self.loads(pickled)
+            fresh, value = self._fresh[place], self._sent(place, self._variables[place])
             holders = {v.first_place for p, v in self._variables.items() if self._fresh[p] is fresh}
             if len(holders) > 1 or not _refilled(fresh, value):
                 setattr(_owner(place), place[-1], value)
@@ -156,7 +181,7 @@ def _refilled(old: Any, new: Any) -> bool:
         old[...] = new
     elif hasattr(old, "__dict__") and not (callable(old) or isinstance(old, ModuleType | Enum)):
         vars(old).update(vars(new))
-        return Reach(old, into_modules=False).digest == Reach(new, into_modules=False).digest
+        return shallow_digest(old) == shallow_digest(new)
     else:
         return False
     return True

@@ -29,6 +29,7 @@ def describe_sweep(workflow: Workflow) -> dict[str, Any]:
         "seed": workflow.settings.seed,
         "code": [workflow.code.digest] if workflow.code else [],
         "fingerprint": workflow.code.fingerprint if workflow.code else {},
+        "data": workflow.code.data if workflow.code else {},
         "defaults": {
             name: p.default
             for name, p in workflow.parameters.items()
@@ -219,7 +220,9 @@ def other_inputs(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
 def other_code(old: Mapping[str, Any], workflow: Workflow) -> list[str]:
     changes = []
     if parts := code_changes(old, workflow):
-        where = "its functions, the data that they use, or Python's version"
+        data = workflow.code.data if workflow.code else {}
+        names = [name for name, now in data.items() if old.get("data", {}).get(name, now) != now]
+        where = f"the value of {', '.join(names)}" if names else "its functions or Python's version"
         where = where if parts == [IN_MEMORY] else ", ".join(parts)
         changes.append(f"the code of {old['experiment']} has changed: {where}")
     then, now = old["versions"]["numpy"].split(", ")[-1], importlib.metadata.version("numpy")

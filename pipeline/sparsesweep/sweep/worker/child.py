@@ -48,7 +48,8 @@ def main(parent: int) -> None:
         experiment = _load(program, scratch)
         held = [] if isinstance(program.experiment, str) else Reach(experiment).generators
     except (Exception, SystemExit) as error:
-        return send(describe_error(error))
+        advice = ". Pass data that the workers lack as a matrix parameter"
+        return send(describe_error(error) + advice * isinstance(error, FileNotFoundError))
     send(None)
     arrays: dict[str, Any] = {}
     guard = GeneratorGuard(held)

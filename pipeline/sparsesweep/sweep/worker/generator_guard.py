@@ -5,11 +5,7 @@ import random
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from sparsesweep.sweep.worker.calls import Outcome
-
-_GLOBAL_GENERATORS = (np.random.random.__self__, random.random.__self__)  # type: ignore[attr-defined]  # `unpack` reseeds them
 
 
 class SharedGenerator(Exception): ...
@@ -19,11 +15,7 @@ class GeneratorGuard:
     """A generator that outlives a cell starts anew in each worker, so trials would repeat."""
 
     def __init__(self, generators: list[Any]) -> None:
-        self._generators = [
-            g
-            for g in generators
-            if not isinstance(g, random.SystemRandom) and g not in _GLOBAL_GENERATORS
-        ]
+        self._generators = [g for g in generators if not isinstance(g, random.SystemRandom)]
         self._state, self._moves = pickle.dumps(self._generators), 0
 
     def watch(self, outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
