@@ -14,6 +14,8 @@ from .dictionary.coding import sparse_code as sparse_code
 from .dictionary.learning.fit import DictionaryFit as DictionaryFit
 from .dictionary.learning.fit import learn_dictionary as learn_dictionary
 from .dictionary.metrics import dictionary_distance as dictionary_distance
+from .dictionary.regression import LassoSolution as LassoSolution
+from .dictionary.regression import lasso as lasso
 from .dictionary.theory.theorems import guarantees as guarantees
 from .experiment.definition import NotApplicable as NotApplicable
 from .experiment.definition import Output as Output

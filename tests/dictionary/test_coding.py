@@ -79,7 +79,7 @@ def test_a_guess_never_changes_the_answer(m, p, moved):
 
 def test_the_fallback_solves_what_the_gram_matrix_cannot():
     D = dl.normalise(np.array([[1, 1], [0, 1e-3]]))
-    np.testing.assert_allclose(batches._solve_by_nnls(D, np.array([2.0, -1]), 0.5), [1.5, 0])
+    np.testing.assert_allclose(batches.code_by_nnls(D, np.array([2.0, -1]), 0.5), [1.5, 0])
     D, X = problem(20, 12, 40)
     D[:, 1] = D[:, 0] + 1e-5 * X[:, 0] / 4
     assert kkt_residual(D, X[:, 1:], ss.sparse_code(D, X[:, 1:], 1e-9), 1e-9) <= 1e-10

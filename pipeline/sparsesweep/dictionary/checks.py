@@ -1,6 +1,9 @@
 """Argument checks that the dictionary functions share."""
 
+from typing import Any
+
 import numpy as np
+import scipy.sparse
 from numpy.typing import ArrayLike
 
 from sparsesweep.core.arrays import Floats, matrix, real_array
@@ -9,14 +12,26 @@ from sparsesweep.models.dictionaries import MAX_ATOMS, normalise
 _SINGLE_PRECISION = 1e-5
 
 
-def dictionary_and_signals(D: ArrayLike, X: ArrayLike) -> tuple[Floats, Floats]:
+def dense_or_sparse(value: Any, name: str) -> Any:
+    """Return a float64 matrix for quick products: a `csc_array` if it is sparse, else contiguous."""
+    if not scipy.sparse.issparse(value) or value.ndim != 2 or 0 in value.shape:
+        array = matrix(value, name)
+        return array if array.flags.forc else array.copy("K")
+    given = scipy.sparse.csc_array(value)
+    parts = real_array(given.data, name), given.indices, given.indptr
+    return scipy.sparse.csc_array(parts, shape=given.shape)
+
+
+def dictionary_and_signals(
+    D: ArrayLike, X: ArrayLike, most_atoms: float = MAX_ATOMS
+) -> tuple[Floats, Floats]:
     """Return D as m×p and X as m×n; a flat X is one signal."""
     D, X = matrix(D, "D"), real_array(X, "X")
     X = X[:, None] if X.ndim == 1 else X
     if X.ndim != 2 or X.size == 0:
         raise ValueError(f"X must be a non-empty matrix, but its shape is {X.shape}")
-    if D.shape[1] > MAX_ATOMS:
-        raise ValueError(f"the number of atoms in D is {D.shape[1]:,}; the limit is {MAX_ATOMS:,}")
+    if D.shape[1] > most_atoms:
+        raise ValueError(f"the number of atoms in D is {D.shape[1]:,}; the limit is {most_atoms:,}")
     if len(X) != len(D):
         raise ValueError(
             f"X has shape {X.shape} but D has shape {D.shape}: "

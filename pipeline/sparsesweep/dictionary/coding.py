@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
+import functools
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csc_array
 
 from sparsesweep.core.arrays import Floats, positive, real_array
 from sparsesweep.dictionary.checks import dictionary_and_signals
+from sparsesweep.dictionary.lasso.active_set import KKT_TOLERANCE
 from sparsesweep.dictionary.lasso.batches import Coder, as_rows, batch_slices, map_batches
+from sparsesweep.dictionary.lasso.fallback import kkt_residual, unproved
+from sparsesweep.dictionary.lasso.rounds import estimates
 from sparsesweep.dictionary.lasso.signal_loops import Codes, scatter
+from sparsesweep.models.dictionaries import MAX_ATOMS
+
+# From here on, a working set for each signal costs less than one Gram matrix for all.
+_MANY_ATOMS, _ATOMS_PER_SIGNAL = 512, 256
 
 
 def sparse_code(
@@ -25,17 +35,39 @@ def sparse_code(
     array([ 1.5, -0.5,  0. ])
     """
     given = X
-    D, X = dictionary_and_signals(D, X)
-    coder, p, n = Coder(D, positive(lam, "lam")), D.shape[1], X.shape[1]
+    D, X = dictionary_and_signals(D, X, most_atoms=math.inf)
+    lam, p, n = positive(lam, "lam"), D.shape[1], X.shape[1]
+    needs_no_gram = p > MAX_ATOMS or p >= max(_MANY_ATOMS, _ATOMS_PER_SIGNAL * n)
+    code_rows = functools.partial(_code_each, D, lam) if needs_no_gram else Coder(D, lam).code
 
     def code(batch: slice) -> Codes:
-        return coder.code(as_rows(X[:, batch]))
+        return code_rows(as_rows(X[:, batch]))
 
     if sparse:
         return join(list(map_batches(code, batch_slices(n))), p)
     dense = np.zeros((n, p))
     list(map_batches(lambda batch: scatter(code(batch), dense[batch]), batch_slices(n)))
     return dense[0] if n == 1 and np.ndim(given) == 1 else dense.T
+
+
+def _code_each(D: Floats, lam: float, signals: Floats) -> Codes:
+    """Code the rows of `signals` one by one, on working sets."""
+    values, atoms = [], []
+    for x in signals:
+        a = _proved_code(D, x, lam)
+        atoms.append(np.flatnonzero(a))
+        values.append(a[atoms[-1]])
+    starts = np.cumsum([0, *map(len, atoms)])
+    return Codes(np.concatenate(values), np.concatenate(atoms, dtype=np.int32), starts)
+
+
+def _proved_code(D: Floats, x: Floats, lam: float) -> Floats:
+    with np.errstate(all="ignore"):
+        for estimate in estimates(D, x, lam):
+            error = kkt_residual(estimate.x, estimate.slopes, lam) / estimate.scale
+            if error <= KKT_TOLERANCE:
+                return estimate.x
+    raise unproved(error)
 
 
 def join(batches: list[Codes], p: int) -> csc_array:

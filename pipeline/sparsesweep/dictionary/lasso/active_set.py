@@ -21,7 +21,7 @@ _ROUNDING = 4e-16  # of a term of G·a, which is taken off the tolerance
 _AIM = 1e-12  # tried first, in place of KKT_TOLERANCE
 _REFINEMENTS = 8
 _DEPENDENT = 1e-15  # an atom's relative squared distance from the active span, if it lies in it
-_WORTH_GUESSING = 1e-6  # the least such distance of an atom that is taken from a guess
+WORTH_GUESSING = 1e-6  # the least such distance of an atom that is taken from a guess
 _STEPS_PER_ATOM = 50
 
 UNPROVED = -1  # in place of the size of the support
@@ -136,7 +136,7 @@ def _enter(s: Workspace, k: int, atom: int, sign: float, excess: float) -> int:
 
 @simd.inlined
 def _settle(s: Workspace, k: int, slopes: Pointer, lam: float) -> int:
-    """Bring the active slopes to ±λ, remove atoms of the wrong sign, and return the new k."""
+    """Bring the active slopes to ±λ, remove atoms without their sign, and return the new k."""
     for block in range(0, k, LANES):
         a = load(s.a, block)
         for i in range(k):
@@ -145,7 +145,7 @@ def _settle(s: Workspace, k: int, slopes: Pointer, lam: float) -> int:
         store(s.a, block, a)
     i = k - 1
     while i >= 0:
-        if s.a[i] * s.signs[i] < 0:
+        if s.a[i] * s.signs[i] <= 0:
             _remove(s, k, i)
             i = k = k - 1
         i -= 1
@@ -173,15 +173,20 @@ def is_solved(s: Workspace, k: int, correlations: Pointer, lam: float) -> bool:
 
 
 @simd.inlined
-def solve(s: Workspace, guessed: int, correlations: Pointer, lam: float) -> int:
-    """Solve from the first `guessed` atoms and signs; return the support's size, or UNPROVED."""
-    k, scale = guessed - guessed, lam  # a literal 0 would have each callee compiled twice
+def solve(s: Workspace, inverted: int, guessed: int, correlations: Pointer, lam: float) -> int:
+    """Solve from the first `guessed` atoms and signs; return the support's size, or UNPROVED.
+
+    The inverse already covers the first `inverted` of them.
+    """
+    k, scale = inverted, lam
     for block in range(0, guessed, LANES):
         store(s.a, block, zeros())
-    for i in range(guessed):
+    for i in range(inverted):
+        scale = max(scale, abs(correlations[s.atoms[i]]))
+    for i in range(inverted, guessed):
         atom = s.atoms[i]
         distance = _project(s, k, atom)
-        if k < s.rank and distance > _WORTH_GUESSING * s.gram[atom * s.width + atom]:
+        if k < s.rank and distance > WORTH_GUESSING * s.gram[atom * s.width + atom]:
             _append(s, k, atom, s.signs[i], distance)
             scale = max(scale, abs(correlations[atom]))
             k += 1

@@ -12,19 +12,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
-import scipy.optimize
 from threadpoolctl import ThreadpoolController
 
 from sparsesweep.core.arrays import Floats
-from sparsesweep.core.errors import UnprovedError
 from sparsesweep.dictionary.lasso import signal_loops as loops
-from sparsesweep.dictionary.lasso.active_set import KKT_TOLERANCE
-from sparsesweep.dictionary.lasso.fixed_signs import LONGEST_GUESS, SYSTEM_ROW
-from sparsesweep.dictionary.lasso.signal_loops import Codes, Lasso, Scratch, Summary
-from sparsesweep.dictionary.lasso.simd import LANES, WIDE_PADDING, padded
+from sparsesweep.dictionary.lasso.fallback import code_by_nnls
+from sparsesweep.dictionary.lasso.memory import allocate, padded_width
+from sparsesweep.dictionary.lasso.signal_loops import Codes, Lasso, Summary
+from sparsesweep.dictionary.lasso.simd import padded
 
 BATCH = 8192
-_NNLS_STEPS_PER_ATOM = 100
 Batch = TypeVar("Batch")
 Result = TypeVar("Result")
 
@@ -74,7 +71,7 @@ class Coder:
     """A dictionary laid out for the kernels. Its signals come from `as_rows`."""
 
     def __init__(self, D: Floats, lam: float) -> None:
-        (m, p), width = D.shape, -(-D.shape[1] // WIDE_PADDING) * WIDE_PADDING
+        (m, p), width = D.shape, padded_width(D.shape[1])
         columns, self.gram, self.D = padded(m, width), padded(width, width), D
         columns[:, :p] = D
         loops.correlate(columns, signals=as_rows(D), start=0, stop=p, out=self.gram)
@@ -82,20 +79,12 @@ class Coder:
 
     def code(self, signals: Floats, guess: Codes | None = None) -> Codes:
         """Return proved lasso codes, starting from the signs of `guess`."""
-        n, width, rank = len(signals), len(self.gram), self.lasso.rank
-        stride = (rank // LANES + 1) * LANES
+        n, rank = len(signals), self.lasso.rank
         out, guess = _room(n, n * rank), guess or _room(n, 0)
-        memory = Scratch(
-            correlations=padded(loops.TILE, width),
-            slopes=padded(1, width),
-            inverse=padded(stride, stride),
-            vectors=padded(5, stride),
-            atoms=np.empty(stride, np.intp),
-            system=padded(min(rank, len(guess.values), LONGEST_GUESS) + 1, SYSTEM_ROW),
-        )
+        memory = allocate(len(self.gram), rank, guessed=len(guess.values))
         done = 0
         while (done := loops.code_signals(self.lasso, signals, guess, out, memory, first=done)) < n:
-            a = _solve_by_nnls(self.D, signals[done], self.lasso.lam)
+            a = code_by_nnls(self.D, signals[done], self.lasso.lam)
             support = np.flatnonzero(a)
             start = out.starts[done]
             out.starts[done + 1] = stop = start + len(support)
@@ -115,31 +104,3 @@ class Coder:
 
 def _room(n: int, entries: int) -> Codes:
     return Codes(np.empty(entries), np.empty(entries, np.int32), np.zeros(n + 1, np.intp))
-
-
-def _solve_by_nnls(D: Floats, x: Floats, lam: float) -> Floats:
-    """Solve a lasso that is too ill-conditioned for the Gram matrix, or raise.
-
-    Its dual projects x on {|Dᵀθ| ≤ λ}, which Lawson and Hanson reduce to non-negative least
-    squares; that works on D itself, by orthogonal transformations.
-    """
-    (m, p), steps = D.shape, _NNLS_STEPS_PER_ATOM * D.shape[1]
-    with np.errstate(all="ignore"):
-        scale = max(lam, np.abs(D.T @ x).max())
-        length = np.linalg.norm(x)
-        both = np.hstack([D, -D])
-        excess = (both.T @ x - lam) / length
-        try:
-            u, _ = scipy.optimize.nnls(np.vstack([both, excess]), np.eye(m + 1)[m], maxiter=steps)
-        except (RuntimeError, ValueError):
-            u = np.full(2 * p, np.nan)
-        a: Floats = (u[:p] - u[p:]) * length / (1 - excess @ u)
-        slopes = D.T @ (x - D @ a)
-        error = np.where(a == 0, np.abs(slopes) - lam, np.abs(slopes - lam * np.sign(a))).max()
-        if error / scale <= KKT_TOLERANCE and np.count_nonzero(a) <= min(m, p):
-            return a
-        raise UnprovedError(
-            f"a sparse code could not be proved: its KKT residual is {error / scale:.1e}, above "
-            f"{KKT_TOLERANCE:g}. The atoms are too nearly dependent for so small a lam, "
-            "or the values are too large for float64"
-        )

@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.core.compilation import compiled
 from sparsesweep.dictionary.lasso import simd
-from sparsesweep.dictionary.lasso.active_set import UNPROVED, Workspace, is_solved, solve
+from sparsesweep.dictionary.lasso.active_set import UNPROVED, is_solved, solve
 from sparsesweep.dictionary.lasso.fixed_signs import NOT_SOLVED, solve_guesses
+from sparsesweep.dictionary.lasso.memory import TILE, Scratch, workspace
 from sparsesweep.dictionary.lasso.simd import LANES, load, multiply_add, row, store, zeros
-
-TILE = 32  # signals whose correlations stay in the cache together
 
 
 class Codes(NamedTuple):
@@ -28,17 +27,6 @@ class Lasso(NamedTuple):
     gram: Floats  # of those columns
     rank: int  # the most atoms that can be active
     lam: float
-
-
-class Scratch(NamedTuple):
-    """The memory behind a `Workspace`, whose raw pointers could not keep it alive."""
-
-    correlations: Floats  # a row for each signal of a tile
-    slopes: Floats
-    inverse: Floats
-    vectors: Floats  # five rows, as long as those of `inverse`
-    atoms: Indices
-    system: Floats
 
 
 class Summary(NamedTuple):
@@ -81,21 +69,8 @@ def code_signals(
     lasso: Lasso, signals: Floats, guess: Codes, out: Codes, memory: Scratch, first: int
 ) -> int:
     """Code the signals from `first` on; return the first that stays unproved, or their number."""
-    s = Workspace(
-        gram=row(lasso.gram, 0),
-        width=len(lasso.gram),
-        rank=lasso.rank,
-        inverse=row(memory.inverse, 0),
-        stride=len(memory.inverse),
-        atoms=row(memory.atoms, 0),
-        signs=row(memory.vectors, 0),
-        a=row(memory.vectors, 1),
-        w=row(memory.vectors, 2),
-        minus_one=row(memory.vectors, 3),
-        slopes=row(memory.slopes, 0),
-        system=row(memory.system, 0),
-    )
-    s.minus_one[s.stride], lam = -1.0, lasso.lam
+    s, lam = workspace(lasso.gram, lasso.rank, memory), lasso.lam
+    inverted = first - first  # a literal 0 would have each callee compiled twice
     new_values, new_atoms, used = row(out.values, 0), row(out.atoms, 0), out.starts[first]
     old_values, old_atoms, at = row(guess.values, 0), row(guess.atoms, 0), NOT_SOLVED
     for start in range(first, len(signals), TILE):
@@ -115,7 +90,7 @@ def code_signals(
                     s.a[j] = s.system[at + j * LANES + lane]
                     same_signs = s.a[j] * s.signs[j] > 0
             if not (same_signs and is_solved(s, k, correlations, lam)):
-                k = solve(s, k, correlations, lam)
+                k = solve(s, inverted, k, correlations, lam)
             if k == UNPROVED:
                 return i
             for j in range(k):
