@@ -76,9 +76,9 @@ def time_peer(estimators, Phi, y, lam, limit, repeats):
     result = context.Value("d", math.inf, lock=False)
 
     def fit(estimator):
-        signal.setitimer(signal.ITIMER_REAL, limit)
+        signal.setitimer(signal.ITIMER_PROF, limit)
         x = estimator.fit(Phi, y).coef_
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.setitimer(signal.ITIMER_PROF, 0)
         return x
 
     def measure():
@@ -92,7 +92,7 @@ def time_peer(estimators, Phi, y, lam, limit, repeats):
     process = context.Process(target=measure)
     process.start()
     process.join()
-    assert process.exitcode in (0, -signal.SIGALRM)
+    assert process.exitcode in (0, -signal.SIGPROF)
     return result.value
 
 

@@ -20,11 +20,11 @@ from sparsesweep.models.dictionaries import MAX_ATOMS
 
 # Heuristics, all of them: the caller proves what it is given.
 _FIRST_ATOMS = 2  # times √n, whose Gram matrix costs less than a product with Φ
-_GROWTH = 0.3  # new atoms of a later round, as a share of the support
+_GROWTH = 0.45  # new atoms of a later round, as a share of the support
 _SPARE_ATOMS, _SPARE_SHARE = 16, 0.1  # taken beyond twice the violators, as they may be next
 _SHORT_SUPPORT = 80  # which is solved exactly in every round
-_FEW_VIOLATORS = 0.03  # as a share of the support: the next round may be the last
-_ROUGH_AIM = 0.05  # times the largest excess of a slope, or λ if that is less
+_FEW_VIOLATORS = 0.06  # as a share of the support: the next round may be the last
+_ROUGH_AIM = 0.1  # times the largest excess of a slope, or λ if that is less
 _FINE_AIM = 1e-4  # times λ: nearly all signs are then right
 _SWEEPS, _SWEEPS_PER_ATOM = 50, 0.5  # which together cost less than a solve with no guess
 _NOISE = 1e-12  # times λ
@@ -55,7 +55,7 @@ def estimates(Phi: Matrix, y: Floats, lam: float) -> Iterator[Estimate]:
 def _run(atoms: WorkingSet, zero: Estimate, lam: float, start: Estimate, by_gram: bool) -> Estimate:
     y, correlations, now = zero.residual, zero.slopes, start
     excess = np.abs(now.slopes) - lam
-    lowest, stalls, always_exact = now.cost, 0, not by_gram
+    lowest, stalls = now.cost, 0
     while stalls < _PATIENCE:
         support = atoms.chosen[now.x[atoms.chosen] != 0]
         aim = _ROUGH_AIM * min(excess.max(), lam)
@@ -65,9 +65,9 @@ def _run(atoms: WorkingSet, zero: Estimate, lam: float, start: Estimate, by_gram
 
         a, slopes = now.x[atoms.chosen], now.slopes[atoms.chosen]
         sweeps = int(_SWEEPS + _SWEEPS_PER_ATOM * k)
-        always_exact |= not relax(atoms.gram, slopes, a, lam, aim, sweeps) or stalls > 0
+        is_hard = not relax(atoms.gram, slopes, a, lam, aim, sweeps) or stalls > 0 or not by_gram
         is_short = np.count_nonzero(a) <= max(_SHORT_SUPPORT, math.cbrt(len(y) * len(excess)))
-        if exact := always_exact or is_short or violators <= _FEW_VIOLATORS * k:
+        if exact := is_hard or is_short or violators <= _FEW_VIOLATORS * k:
             if np.count_nonzero(a) > _SHORT_SUPPORT:
                 relax(atoms.gram, slopes, a, lam, _FINE_AIM * lam, sweeps)
             solved = atoms.solve(correlations[atoms.chosen], lam, guess=a) if by_gram else None
