@@ -1,15 +1,18 @@
 """The one mechanism that turns a typed function into an experiment."""
 
+from __future__ import annotations
+
 import functools
 import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, TypedDict, Unpack, overload
+from dataclasses import dataclass, field, fields
+from typing import Any, overload
 
-from sweepstore.output import Output
+from sparsesweep.core.errors import unknown
+from sweepstore.output import Output, Status
 
-__all__ = ["Experiment", "NotApplicable", "Output", "experiment"]
+__all__ = ["Experiment", "NotApplicable", "Output", "Status", "experiment"]
 
 Function = Callable[..., Any]
 Outputs = Mapping[str, Output | str]
@@ -32,10 +35,13 @@ class Experiment:
     shared: Sequence[str] = ()
     batch: Sequence[str] = ()
     one_of: Sequence[Sequence[str]] = ()
+    varying: Sequence[str] = ()
     outputs: Outputs | Callable[..., Outputs] | None = None
     check: Callable[..., str | None] | None = None
     memory: Callable[..., float] | None = None
     success: Function | None = None
+    figures: Function | None = None
+    symbols: Mapping[str, str] = field(default_factory=dict)
     warm_up: Callable[[], object] | None = None
     replay: Callable[..., Mapping[str, Any]] | None = None
 
@@ -61,24 +67,10 @@ class Experiment:
         return module is not None and any(value is self for value in vars(module).values())
 
 
-class Options(TypedDict, total=False):
-    name: str
-    version: int
-    shared: Sequence[str]
-    batch: Sequence[str]
-    one_of: Sequence[Sequence[str]]
-    outputs: Outputs | Callable[..., Outputs]
-    check: Callable[..., str | None]
-    memory: Callable[..., float]
-    success: Function
-    warm_up: Callable[[], object]
-    replay: Callable[..., Mapping[str, Any]]
-
-
 @overload
-def experiment(function: Function, /, **options: Unpack[Options]) -> Experiment: ...
+def experiment(function: Function, /, **options: Any) -> Experiment: ...
 @overload
-def experiment(**options: Unpack[Options]) -> Callable[[Function], Experiment]: ...
+def experiment(**options: Any) -> Callable[[Function], Experiment]: ...
 def experiment(function: Function | None = None, /, **options: Any) -> Any:
     """Make an experiment of `function(rng, **parameters) -> {output name: value}`.
 
@@ -94,18 +86,31 @@ def experiment(function: Function | None = None, /, **options: Any) -> Any:
              each pending cell of a trial, in ascending order. The function then yields
              `(position in the lists, outputs or an exception)`, in any order.
     one_of   Groups of parameters of which exactly one is given; the others arrive as None.
+    varying  Outputs that may differ when a cell is computed again, such as a coarse timing.
     outputs  {name: description or `Output`}, or a hook that returns it. Returned values that it
              does not list are dropped. Without it, a few trial cells show what the outputs are.
     check    Hook run before any work. It returns why a cell is not applicable (else None), or
              raises ValueError to refuse the workflow.
     memory   Hook: the bytes that one call needs.
     success  `(dataset, **criteria) -> boolean DataArray`; the criteria have defaults.
+    figures  `(dataset) -> {name: Matplotlib figure}`, or such pairs; replaces the default ones.
+    symbols  {parameter or criterion: its label in figures}.
     warm_up  Called once in a process before its first cell, for instance to compile kernels.
     replay   Hook, which may also name `rng` or `draws`: {name: array} describing one cell.
+             Arrays that the trial has anyway are easier handed over with `for_replay`.
+
+    >>> @ss.experiment(shared=["p"])
+    ... def coin(rng, p: float):
+    ...     return {"success": rng.random() < p}
+    >>> coin.name, coin.parameters
+    ('coin', ['p'])
     """
+    known = [option.name for option in fields(Experiment)[1:]]
+    for option in options.keys() - known:
+        raise TypeError(*unknown("option", option, known).args)
     if function is None:
         return functools.partial(experiment, **options)
-    for option in ("shared", "batch"):
+    for option in ("shared", "batch", "varying"):
         if isinstance(options.get(option), str):
             options[option] = (options[option],)
     options.setdefault("name", function.__name__.replace("_", "-"))

@@ -1,24 +1,27 @@
 """Computing one stored cell again, in this process."""
 
+from __future__ import annotations
+
 import math
 import os
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from sparsesweep.core.errors import unknown
-from sparsesweep.experiment.catalogue import find_experiment, resolve_experiment
+from sparsesweep.experiment.catalogue import recorded_experiment
 from sparsesweep.experiment.definition import Experiment, arguments
+from sparsesweep.experiment.instances import handed_over
 from sparsesweep.experiment.parameters import read_parameters
-from sparsesweep.experiment.user_code import fingerprint
+from sparsesweep.sweep.comparison import differing, stored_outputs
 from sparsesweep.sweep.preparation import make_program
-from sparsesweep.sweep.record import load_input
+from sparsesweep.sweep.record import code_changes
 from sparsesweep.sweep.worker.calls import Caller, Request
-from sparsesweep.sweep.worker.collector import named_outputs
+from sparsesweep.sweep.worker.collector import Collector, named_outputs
+from sparsesweep.sweep.worker.inputs import load_input
 from sparsesweep.sweep.workflow.loading import Workflow
 from sparsesweep.sweep.workflow.settings import Settings
 from sweepstore.backend import Backend, open_backend
@@ -30,12 +33,19 @@ from sweepstore.plans import read_layout
 
 @dataclass(frozen=True)
 class Replay:
+    """One `cell`, with its `status` and its `stored` outputs, beside the `outputs` computed now.
+
+    `error` is what the trial raised, if anything, and `instance` the arrays that it handed over.
+    `differences` names the outputs of a finished cell that did not come out as they are stored.
+    """
+
     cell: Mapping[str, Value]
-    status: Status  # in the store
+    status: Status
     stored: Mapping[str, Any]
-    outputs: Mapping[str, Any]  # computed now; empty if that raised `error`
+    outputs: Mapping[str, Any]
     error: BaseException | None
-    instance: Mapping[str, Any]  # from the experiment's replay hook, such as Phi and x0
+    instance: Mapping[str, Any]
+    differences: Sequence[str]
 
     def __getitem__(self, name: str) -> Any:
         return {**self.outputs, **self.instance}[name]
@@ -57,7 +67,8 @@ class Replay:
         lines = [f"{cell} is {self.status.name.lower().replace('_', ' ')} in the store."]
         lines.append(f"{'output':<24}{'stored':<24}now")
         for name, value in self.stored.items():
-            lines.append(f"{name:<23} {text(value):<23} {text(self.outputs.get(name))}")
+            now = text(self.outputs.get(name)) + "  (differs)" * (name in self.differences)
+            lines.append(f"{name:<23} {text(value):<23} {now}")
         lines += [f"{name:<23} {text(value)}" for name, value in self.instance.items()]
         return "\n".join(lines)
 
@@ -67,57 +78,62 @@ def replay(store: str | os.PathLike[str], /, experiment: Any = None, **cell: Any
 
     The result gives the stored and the new outputs and, by name, the instance: `result["Phi"]`.
     A store holds no code, so your own `experiment` must be given, as in a workflow.
+
+    >>> ss.replay("small.zarr", k=2, alpha=2, trial=0)["Phi"].shape
+    (10, 12)
     """
     backend = open_backend(store)
     layout = read_layout(backend)
     found = _experiment(layout, experiment)
     settings = Settings(experiment=found, trials=layout.trials, seed=layout.record["seed"])
     workflow = Workflow(found, settings, read_parameters(found), inputs=layout.record["inputs"])
+    if code_changes(layout.record, workflow):
+        warnings.warn("The experiment's code has changed since its last run here.", stacklevel=2)
     position = _locate(layout, workflow, cell)
     coordinates = layout.cell(position)
     workflow.fixed = {**layout.fixed, **{dim: coordinates[dim] for dim in layout.axes}}
 
-    program = make_program(workflow)
+    program = make_program(workflow, found.name)
     arrays = {digest: load_input(backend, digest) for digest in program.inputs.values()}
     caller = Caller(
         found, program, Request({}, range(layout.trials), np.array(position[-1:])), arrays
     )
-    ((_, result, _),) = caller.outcomes()
-    status, stored = _stored(backend, layout, position)
-    if isinstance(result, BaseException):
-        again = Replay(coordinates, status, stored, {}, result, {})
-    else:
-        again = Replay(coordinates, status, stored, named_outputs(result), None, {})
-    if found.replay is None:
-        return again
-    parameters, key = caller.point({})
-    takes = arguments(found.replay)
-    parameters = {name: value for name, value in parameters.items() if name in takes}
+    instance: dict[str, Any] = {}
+    token = handed_over.set(instance)
     try:
-        instance = found.replay(**caller.randomness(takes, position[-1], key), **parameters)
-    except Exception as error:
-        return replace(again, error=again.error or error)
-    return replace(again, instance=instance)
+        ((_, result, _),) = caller.outcomes()
+    finally:
+        handed_over.reset(token)
+    error = result if isinstance(result, BaseException) else None
+    if found.replay:
+        (parameters, key), takes = caller.point({}), arguments(found.replay)
+        parameters = {name: value for name, value in parameters.items() if name in takes}
+        try:
+            instance |= found.replay(**caller.randomness(takes, position[-1], key), **parameters)
+        except Exception as failure:
+            error = error or failure
+    instance = {k: a.toarray() if hasattr(a, "toarray") else a for k, a in instance.items()}
+    outputs = {} if isinstance(result, BaseException) else named_outputs(result)
+    status, stored = _stored(backend, layout, position)
+    differences = []
+    if status == Status.DONE and outputs:
+        collector = Collector(layout.schema.outputs, declared=True, parameters=[])
+        columns = collector.take(iter([(0, outputs, 0.0)]), 0).columns
+        differences = differing(stored, {name: c[0] for name, c in columns.items()}, found.varying)
+    if differences:
+        warnings.warn(f"Not as stored: {', '.join(differences)}.", stacklevel=2)
+    return Replay(coordinates, status, stored, outputs, error, instance, differences)
 
 
 def _experiment(layout: Layout, given: Any) -> Experiment:
     record = layout.record
-    if given is not None:
-        experiment: Experiment | None = resolve_experiment(given, Path())
-    else:
-        experiment = find_experiment(record["experiment"]) if record["built_in"] else None
-    if experiment is None:
+    if (experiment := recorded_experiment(record, given)) is None:
         raise ValueError(
             f"A store holds no code, so give the experiment {record['experiment']}: "
             "--experiment file.py:function, or experiment=function."
         )
-    if (experiment.name, experiment.version) != (record["experiment"], record["sampling_version"]):
-        raise ValueError(
-            f"The store holds {record['experiment']}, version {record['sampling_version']}, "
-            f"not {experiment.name}, version {experiment.version}."
-        )
-    if not experiment.built_in and fingerprint(experiment) not in record["code"]:
-        warnings.warn("The experiment's code has changed since this store was made.", stacklevel=3)
+    if (version := record["sampling_version"]) != experiment.version:
+        raise ValueError(f"The store holds version {version}, not {experiment.version}.")
     return experiment
 
 
@@ -147,9 +163,4 @@ def _locate(layout: Layout, workflow: Workflow, cell: Mapping[str, Any]) -> list
 def _stored(backend: Backend, layout: Layout, position: list[int]) -> tuple[Status, dict[str, Any]]:
     index, within = np.divmod(position, layout.schema.chunks)
     block = read_block(backend, layout.schema, tuple(index.tolist()))
-    stored = {}
-    for name, output in layout.schema.outputs.items():
-        value = block.arrays[name][*within]
-        is_category = output.categories and not np.isnan(value)
-        stored[name] = output.categories[int(value)] if is_category else value
-    return Status(block.status[*within]), stored
+    return Status(block.status[*within]), stored_outputs(block, layout.schema, within.tolist())

@@ -1,5 +1,6 @@
 """A validated workflow: an experiment, its grid and its input matrices."""
 
+import functools
 import math
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -11,11 +12,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sparsesweep import files
+from sparsesweep.core.arrays import real_array
 from sparsesweep.core.errors import unknown
 from sparsesweep.experiment.catalogue import resolve_experiment
 from sparsesweep.experiment.definition import Experiment
 from sparsesweep.experiment.parameters import REQUIRED, Parameter, read_parameters
 from sparsesweep.experiment.seeds import array_digest
+from sparsesweep.experiment.user_code.snapshot import Snapshot
 from sparsesweep.sweep.workflow.ranges import check_length, expand_range
 from sparsesweep.sweep.workflow.settings import Settings, Source, read_source, validate_settings
 from sweepstore.layout import Value
@@ -33,6 +37,11 @@ class Workflow:
     # In `axes` and `fixed`, a matrix is represented by a label: its path, as it was typed.
     inputs: dict[str, str] = field(default_factory=dict)  # label -> digest
     arrays: dict[str, NDArray[np.float64]] = field(default_factory=dict)  # digest -> matrix
+
+    @functools.cached_property
+    def code(self) -> Snapshot | None:
+        """The user's code, as it was when first asked for."""
+        return None if self.experiment.built_in else Snapshot(self.experiment)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -179,18 +188,11 @@ def _is_numeric_array(given: Any) -> bool:
 
 
 def _load(parameter: Parameter, path: str | os.PathLike[str], folder: Path) -> NDArray[np.float64]:
-    from sparsesweep.files.matrices import (  # SciPy loads only if there is a file
-        load_matrix,
-        split_array_name,
-    )
-
-    file, array_name = split_array_name(folder / Path(path).expanduser())
+    file, array_name = files.split_array_name(folder / Path(path).expanduser())
     if parameter.choices and not file.suffix and not file.exists():
         raise unknown("name or file", str(path), map(str, parameter.choices))
-    return np.ascontiguousarray(load_matrix(file, array_name))
+    return np.ascontiguousarray(files.load_matrix(file, array_name))
 
 
 def _copy(parameter: Parameter, array: Any) -> NDArray[np.float64]:
-    from sparsesweep.core.arrays import real_array
-
     return np.array(real_array(array, parameter.name), order="C")
