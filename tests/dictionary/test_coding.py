@@ -7,7 +7,9 @@ from sklearn.decomposition import sparse_encode
 
 import sparsesweep as ss
 from sparsesweep import dictionary as dl
+from sparsesweep.dictionary import coding
 from sparsesweep.dictionary.lasso import batches
+from sparsesweep.dictionary.lasso.signal_loops import Codes
 
 
 def problem(m, p, n, seed=0):
@@ -75,6 +77,34 @@ def test_a_guess_never_changes_the_answer(m, p, moved):
     D[:, 0] = D[:, 1]
     codes = scipy.sparse.csc_array(tuple(batches.Coder(D, 0.1).code(signals, guess)), (p, 101))
     assert kkt_residual(D, X, codes.toarray(), 0.1) <= 1e-10
+
+
+def test_a_guessed_atom_whose_coefficient_is_exactly_zero_needs_no_fallback(monkeypatch):
+    monkeypatch.delattr(batches, "code_by_nnls")
+    guess = Codes(np.array([1.0, -1.0]), np.array([0, 1], np.int32), np.array([0, 2]))
+    codes = batches.Coder(np.eye(2), 1.0).code(batches.as_rows(np.array([[3.0], [-1.0]])), guess)
+    assert (codes.atoms.tolist(), codes.values.tolist()) == ([0], [2.0])
+
+
+def test_few_signals_get_the_same_codes_with_no_gram_matrix(monkeypatch):
+    D, X = problem(30, 700, 40)
+    X[:, 1] = 0
+    expected = ss.sparse_code(D, X, 0.05)[:, :3]
+    monkeypatch.delattr(coding, "Coder")
+    np.testing.assert_allclose(ss.sparse_code(D, X[:, :3], 0.05), expected, atol=1e-9)
+    codes = ss.sparse_code(D, X[:, :3], 0.05, sparse=True)
+    codes.check_format(full_check=True)
+    np.testing.assert_array_equal(codes.toarray() != 0, expected != 0)
+    assert ss.sparse_code(D, X[:, 0], 0.05).shape == (700,)
+    with pytest.raises(ss.UnprovedError, match="could not be proved"):
+        ss.sparse_code(1e200 * D, 1e200 * X[:, 0], 1.0)
+
+
+def test_codes_have_no_limit_on_atoms_but_costs_do():
+    D, X = problem(6, 17_000, 140)
+    assert kkt_residual(D, X, ss.sparse_code(D, X, 0.1), 0.1) <= 1e-10
+    with pytest.raises(ValueError, match="number of atoms in D"):
+        dl.cost(D, X, 0.1)
 
 
 def test_the_fallback_solves_what_the_gram_matrix_cannot():
@@ -160,7 +190,6 @@ def test_small_sparse_results_are_sound_and_share_nothing():
         (np.eye(2), np.ones((3, 2)), 1, "X has shape"),
         ([[1]], [[1]], 0, "lam must be"),
         ([[1]], [[1]], np.nan, "lam must be"),
-        (np.ones((1, 20_000)), [[1]], 1, "number of atoms in D"),
     ],
 )
 def test_bad_arguments_are_named(D, X, lam, message):

@@ -30,6 +30,7 @@ D = ss.dictionary.reference_dictionary("spherical", 11, 19)
 X, _ = ss.dictionary.SignalModel(k=3, noise_level=0.1).draw(D, 37)
 results = {
     "codes": ss.sparse_code(D, X, 0.01),
+    "lasso": ss.lasso(X.T, D[0].repeat(2)[:37], 0.01).x,
     "costs": ss.dictionary.signal_costs(D, X, 0.1),
     "batch": ss.learn_dictionary(X, 19, 0.1, D, max_iterations=3).dictionary,
     "online": ss.learn_dictionary(X, 19, 0.1, D, method="online", max_iterations=2).dictionary,

@@ -12,21 +12,26 @@ from sparsesweep.models.dictionaries import MAX_ATOMS, normalise
 _SINGLE_PRECISION = 1e-5
 
 
+def _contiguous(value: ArrayLike, name: str) -> Floats:
+    """A matrix in C or Fortran order, since a product with a strided view would copy it."""
+    array = matrix(value, name)
+    return array if array.flags.forc else array.copy("K")
+
+
 def dense_or_sparse(value: Any, name: str) -> Any:
-    """Return a float64 matrix for quick products: a `csc_array` if it is sparse, else contiguous."""
+    """Return a float64 matrix, which is a `csc_array` if `value` is sparse."""
     if not scipy.sparse.issparse(value) or value.ndim != 2 or 0 in value.shape:
-        array = matrix(value, name)
-        return array if array.flags.forc else array.copy("K")
-    given = scipy.sparse.csc_array(value)
-    parts = real_array(given.data, name), given.indices, given.indptr
-    return scipy.sparse.csc_array(parts, shape=given.shape)
+        return _contiguous(value, name)
+    array = scipy.sparse.csc_array(value, copy=True)
+    array.data = real_array(array.data, name)
+    return array
 
 
 def dictionary_and_signals(
     D: ArrayLike, X: ArrayLike, most_atoms: float = MAX_ATOMS
 ) -> tuple[Floats, Floats]:
     """Return D as m×p and X as m×n; a flat X is one signal."""
-    D, X = matrix(D, "D"), real_array(X, "X")
+    D, X = _contiguous(D, "D"), real_array(X, "X")
     X = X[:, None] if X.ndim == 1 else X
     if X.ndim != 2 or X.size == 0:
         raise ValueError(f"X must be a non-empty matrix, but its shape is {X.shape}")

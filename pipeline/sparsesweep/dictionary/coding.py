@@ -14,12 +14,11 @@ from sparsesweep.dictionary.checks import dictionary_and_signals
 from sparsesweep.dictionary.lasso.active_set import KKT_TOLERANCE
 from sparsesweep.dictionary.lasso.batches import Coder, as_rows, batch_slices, map_batches
 from sparsesweep.dictionary.lasso.fallback import kkt_residual, unproved
-from sparsesweep.dictionary.lasso.rounds import estimates
+from sparsesweep.dictionary.lasso.rounds import Rounds
 from sparsesweep.dictionary.lasso.signal_loops import Codes, scatter
 from sparsesweep.models.dictionaries import MAX_ATOMS
 
-# From here on, a working set for each signal costs less than one Gram matrix for all.
-_MANY_ATOMS, _ATOMS_PER_SIGNAL = 512, 256
+_ATOMS_PER_SIGNAL = 128  # with more, a working set for each signal beats one Gram matrix for all
 
 
 def sparse_code(
@@ -37,7 +36,7 @@ def sparse_code(
     given = X
     D, X = dictionary_and_signals(D, X, most_atoms=math.inf)
     lam, p, n = positive(lam, "lam"), D.shape[1], X.shape[1]
-    needs_no_gram = p > MAX_ATOMS or p >= max(_MANY_ATOMS, _ATOMS_PER_SIGNAL * n)
+    needs_no_gram = p > MAX_ATOMS or p >= _ATOMS_PER_SIGNAL * (n + 1)
     code_rows = functools.partial(_code_each, D, lam) if needs_no_gram else Coder(D, lam).code
 
     def code(batch: slice) -> Codes:
@@ -63,8 +62,9 @@ def _code_each(D: Floats, lam: float, signals: Floats) -> Codes:
 
 def _proved_code(D: Floats, x: Floats, lam: float) -> Floats:
     with np.errstate(all="ignore"):
-        for estimate in estimates(D, x, lam):
-            error = kkt_residual(estimate.x, estimate.slopes, lam) / estimate.scale
+        rounds = Rounds(D, x, lam)
+        for estimate in rounds.estimates():
+            error = kkt_residual(estimate.x, estimate.slopes, lam) / max(lam, rounds.lam_max)
             if error <= KKT_TOLERANCE:
                 return estimate.x
     raise unproved(error)

@@ -13,10 +13,12 @@ from scipy.linalg import cho_solve
 from sparsesweep.core.arrays import Floats, positive, vector
 from sparsesweep.core.errors import UnprovedError
 from sparsesweep.dictionary.checks import dense_or_sparse
-from sparsesweep.dictionary.lasso.rounds import Estimate, estimates
+from sparsesweep.dictionary.lasso.rounds import Estimate, Rounds
 from sparsesweep.dictionary.lasso.working_set import Matrix, dense
 
-GAP_TOLERANCE = 1e-9  # the proof
+# The proof.
+GAP_TOLERANCE = 1e-9
+_LEAST_COST = 1e-290  # below it, the terms of the gap underflow
 
 # Heuristics, which find a dual point for the proof to judge.
 _MARGIN = 1e-15  # times ‖φ_j‖‖θ‖: how far below λ a slope is aimed, lest rounding lift it above
@@ -47,7 +49,7 @@ def lasso(Phi: ArrayLike, y: ArrayLike, lam: float) -> LassoSolution:
     y, lam = vector(y, "y", Phi.shape[0], "row of Phi"), positive(lam, "lam")
     least = math.inf
     with np.errstate(all="ignore"):
-        for estimate in estimates(Phi, y, lam):
+        for estimate in Rounds(Phi, y, lam).estimates():
             for theta, slopes in _dual_points(Phi, estimate, lam):
                 solution = _with_gap(estimate, theta, slopes, lam)
                 if solution.gap <= GAP_TOLERANCE:
@@ -81,10 +83,13 @@ def _dual_points(Phi: Matrix, estimate: Estimate, lam: float) -> Iterator[tuple[
 
 def _with_gap(estimate: Estimate, theta: Floats, slopes: Floats, lam: float) -> LassoSolution:
     """The proof. With θ shrunk until ‖Φᵀθ‖∞ ≤ λ, the gap is ½‖y − Φx − θ‖² + λ‖x‖₁ − ⟨x, Φᵀθ⟩."""
-    x, residual, cost = estimate.x, estimate.residual, estimate.cost
+    x, residual, _, cost = estimate
     shrink = lam / np.maximum(lam, np.abs(slopes).max())
     dual = shrink * theta
+    if shrink == 1 and not x.any():  # λ ≥ λ_max
+        return LassoSolution(x, cost, dual, gap=0.0)
     miss = residual - dual
-    gap = miss @ miss / 2 + lam * np.abs(x).sum() - shrink * (x @ slopes)
-    is_exact = not (gap or x.any())  # y = 0 has no cost to divide by
-    return LassoSolution(x, cost, dual, 0.0 if is_exact else float(abs(gap) / cost))
+    gap = float(miss @ miss / 2 + lam * np.abs(x).sum() - shrink * (x @ slopes))
+    return LassoSolution(
+        x, cost, dual, abs(gap) / cost if _LEAST_COST < cost < math.inf else math.inf
+    )

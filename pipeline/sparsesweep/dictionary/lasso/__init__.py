@@ -1,1 +1,5 @@
-"""The compiled lasso behind sparse coding and learning."""
+"""One active-set method for the lasso, in `active_set`.
+
+`batches` runs it on the Gram matrix of all atoms for many signals, and `rounds` on working sets
+for one signal and any number of atoms.
+"""

@@ -1,6 +1,6 @@
 """A start for the active-set method, which alone would reach a long support one atom at a time.
 
-Nothing here is trusted: a bad guess costs time, and cannot change the answer.
+Nothing here is trusted: a bad guess costs time, and cannot make an answer wrong.
 """
 
 import numpy as np
