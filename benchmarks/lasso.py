@@ -71,7 +71,7 @@ def peers(y, lam, cost):
 
 
 def time_peer(estimators, Phi, y, lam, limit, repeats):
-    """Seconds, or inf if a fit takes longer than `limit`. It runs in a fork, which can be ended."""
+    """Seconds, or inf if a fit takes more CPU time than `limit`. The timer ends a fork."""
     context = multiprocessing.get_context("fork")
     result = context.Value("d", math.inf, lock=False)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,10 +19,11 @@ from sparsesweep.dictionary.lasso.working_set import Matrix, dense
 
 # The proof.
 GAP_TOLERANCE = 1e-9
+_ROUNDING = 2e-16  # of a slope ⟨φ_j, θ⟩, times ‖φ_j‖‖θ‖
 _LEAST_COST = 1e-290  # below it, the terms of the gap underflow
 
 # Heuristics, which find a dual point for the proof to judge.
-_MARGIN = 1e-15  # times ‖φ_j‖‖θ‖: how far below λ a slope is aimed, lest rounding lift it above
+_MARGIN = 3  # times its rounding: how far below λ a slope is aimed
 _REFINEMENTS = 2
 
 
@@ -50,8 +52,8 @@ def lasso(Phi: ArrayLike, y: ArrayLike, lam: float) -> LassoSolution:
     least = math.inf
     with np.errstate(all="ignore"):
         for estimate in Rounds(Phi, y, lam).estimates():
-            for theta, slopes in _dual_points(Phi, estimate, lam):
-                solution = _with_gap(estimate, theta, slopes, lam)
+            for point in _dual_points(Phi, estimate, lam):
+                solution = _with_gap(estimate, point, lam)
                 if solution.gap <= GAP_TOLERANCE:
                     return solution
                 least = min(least, solution.gap)
@@ -62,34 +64,40 @@ def lasso(Phi: ArrayLike, y: ArrayLike, lam: float) -> LassoSolution:
     )
 
 
-def _dual_points(Phi: Matrix, estimate: Estimate, lam: float) -> Iterator[tuple[Floats, Floats]]:
-    """Yield θ and Φᵀθ: the residual, and then the nearest θ whose active slopes are ±λ.
+class DualPoint(NamedTuple):
+    theta: Floats
+    slopes: Floats  # Φᵀθ
+    rounding: Floats  # of the slopes on the support
+
+
+def _dual_points(Phi: Matrix, estimate: Estimate, lam: float) -> Iterator[DualPoint]:
+    """Yield the residual, and then the nearest θ whose active slopes are ±λ.
 
     The residual's rounding error is relative to y, which is too much if λ is small.
     """
-    x, theta = estimate.x, estimate.residual
-    yield theta, estimate.slopes
-    support = np.flatnonzero(x)
-    if not 0 < len(support) <= len(theta):
-        return
-    active = dense(Phi.T[support])
-    margins = _MARGIN * np.linalg.norm(active, axis=1) * np.linalg.norm(theta)
-    aims = np.sign(x[support]) * (lam - margins)
-    factor = np.linalg.qr(active.T, mode="r"), False  # Cholesky's, without squaring the condition
-    for _ in range(_REFINEMENTS):
-        theta = theta + cho_solve(factor, aims - active @ theta, check_finite=False) @ active
-    yield theta, Phi.T @ theta
+    x, theta, slopes, _ = estimate
+    support = x.nonzero()[0]
+    active = Phi.T[support]
+    rounding = _ROUNDING * np.sqrt((active * active).sum(axis=1)) * math.sqrt(theta @ theta)
+    yield DualPoint(theta, slopes, rounding)
+    if 0 < len(support) <= len(theta):
+        aims = np.sign(x[support]) * (lam - _MARGIN * rounding)
+        factor = np.linalg.qr(dense(active).T, mode="r"), False  # Cholesky's, with no Gram matrix
+        for _step in range(_REFINEMENTS):
+            theta = theta + cho_solve(factor, aims - active @ theta, check_finite=False) @ active
+        yield DualPoint(theta, Phi.T @ theta, rounding)
 
 
-def _with_gap(estimate: Estimate, theta: Floats, slopes: Floats, lam: float) -> LassoSolution:
+def _with_gap(estimate: Estimate, point: DualPoint, lam: float) -> LassoSolution:
     """The proof. With θ shrunk until ‖Φᵀθ‖∞ ≤ λ, the gap is ½‖y − Φx − θ‖² + λ‖x‖₁ − ⟨x, Φᵀθ⟩."""
-    x, residual, _, cost = estimate
-    shrink = lam / np.maximum(lam, np.abs(slopes).max())
+    (x, residual, _, cost), (theta, slopes, rounding) = estimate, point
+    support, steepness = x.nonzero()[0], np.abs(slopes)
+    steepness[support] += rounding
+    shrink = lam / steepness.max(initial=lam)
     dual = shrink * theta
-    if shrink == 1 and not x.any():  # λ ≥ λ_max
+    if shrink == 1 and not len(support):  # λ ≥ λ_max
         return LassoSolution(x, cost, dual, gap=0.0)
-    miss = residual - dual
-    gap = float(miss @ miss / 2 + lam * np.abs(x).sum() - shrink * (x @ slopes))
-    return LassoSolution(
-        x, cost, dual, abs(gap) / cost if _LEAST_COST < cost < math.inf else math.inf
-    )
+    miss, sizes = residual - dual, np.abs(x[support])
+    gap = float(miss @ miss / 2 + sizes @ (lam + rounding) - shrink * (x @ slopes))
+    is_in_range = _LEAST_COST < cost < math.inf
+    return LassoSolution(x, cost, dual, abs(gap) / cost if is_in_range else math.inf)
