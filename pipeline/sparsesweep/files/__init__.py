@@ -1,4 +1,4 @@
-"""Matrices and vectors from the user's files."""
+"""Matrices and vectors from the user's files: `matrices` picks the reader, one module a format."""
 
 import lazy_loader
 
