@@ -1,6 +1,7 @@
 """The zarr metadata and coordinates, which are derived from the newest plan."""
 
 import json
+import threading
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 from sweepstore.blocks import CODEC, variables
 from sweepstore.layout import Layout, Value
 from sweepstore.output import Status
+
+_WARNING_FILTERS = threading.Lock()  # workers in one process would undo each other's filters
 
 
 def coordinate(values: Sequence[Value]) -> NDArray[Any]:
@@ -72,7 +75,7 @@ def zarr_objects(layout: Layout) -> dict[str, bytes]:
             dimension_names=[*layout.dims, *extra],
             attributes=array_attributes(layout, name),
         )
-    with warnings.catch_warnings():
+    with _WARNING_FILTERS, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Consolidated metadata")
         zarr.consolidate_metadata(objects)
     order = sorted(objects, key=lambda key: (key == "zarr.json", key.endswith("zarr.json")))

@@ -82,17 +82,26 @@ def test_sharing_keeps_batches_whole(tmp_path):
     assert (results.together == 3).sum() >= 3 * 59  # but for the one that was handed back
 
 
-@pytest.mark.slow
-def test_processes_that_share_a_block_lose_no_cell(lab):
+def assert_shared_without_loss(lab, store):
     lab.scheduler()
     workers = [lab.worker() for _ in range(6)]
     for worker in workers:
         worker.wait_to_say("Registered to")
     grid = "--set trials=1000 --set pause=0.02 --set block={k=3,trial=1000}"
-    lab.run(grid).finish()
+    lab.run(grid, store).finish()
     assert all(worker.computed for worker in workers)
-    assert (ss.open_results("store").status == 1).all()
+    assert (ss.open_results(store).status == 1).all()
     assert sum(worker.computed for worker in workers) <= 3000 + 10  # those cut by a handing back
+
+
+@pytest.mark.slow
+def test_processes_that_share_a_block_lose_no_cell(lab):
+    assert_shared_without_loss(lab, "store")
+
+
+@pytest.mark.slow
+def test_processes_that_share_a_block_on_s3_lose_no_cell(lab, s3):
+    assert_shared_without_loss(lab, "s3://sweeps/store")
 
 
 def test_writers_take_turns_and_outwait_a_dead_one(tmp_path, monkeypatch):

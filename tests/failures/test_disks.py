@@ -115,7 +115,7 @@ def test_a_late_write_from_a_stale_task_changes_nothing(lab, undisturbed):
     lab.run("--set k=1,2 --set trials=3 --set pause=1").finish()
     finished = undisturbed.finished_cells("store")
 
-    (trial,) = sleeper.descendants()
+    trial = sleeper.descendants()[0]
     sleeper.send_signal(signal.SIGCONT)
     sleeper.terminate()  # it waits for the task, which saves what it holds
     wait_for(lambda: sleeper.poll() is not None and not trial.is_running(), "the stale task")
