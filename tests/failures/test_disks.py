@@ -108,7 +108,7 @@ def test_a_late_write_from_a_stale_task_changes_nothing(lab, undisturbed):
     lab.scheduler()
     sleeper = lab.worker()
     client = lab.run("--set k=[1] --set trials=2 --set pause=1")
-    sleeper.wait_to_say("computed 1 1")
+    sleeper.wait_to_say("computed 1 0")  # after the last cell it could be caught committing
     sleeper.send_signal(signal.SIGSTOP)  # with a cell in hand, in a block that is about to grow
     client.kill_9()
     lab.address = None
