@@ -17,15 +17,37 @@ _WARNING_FILTERS = threading.Lock()  # workers in one process would undo each ot
 
 
 def coordinate(values: Sequence[Value]) -> NDArray[Any]:
-    """An axis as an array: numbers if all its values are, otherwise text."""
+    """An axis as an array: numbers, with NaN for None, where that loses nothing; else objects."""
     if all(isinstance(value, int | float) for value in values):
         return np.array(values)
-    return np.array([str(value) for value in values], dtype=object)
+    if all(v is None or (type(v) in (int, float) and float(v) == v) for v in values):
+        return np.array(values, dtype=float)
+    return np.array(values, dtype=object)
+
+
+def labels(layout: Layout) -> dict[str, tuple[tuple[str, ...], NDArray[Any]]]:
+    """The dimensions and the values of each coordinate that is no axis and no fixed value."""
+    found = {}
+    for name, derived in layout.derived.items():
+        sizes = {
+            d: n for d, n in zip(layout.axes, derived.shape, strict=True) if d in derived.reads
+        }
+        found[name] = tuple(sizes), coordinate(derived.values).reshape(tuple(sizes.values()))
+    if any((s.seed, s.first) != (layout.record["seed"], s.label) for s in layout.series):
+        _, seeds, numbers = layout.draws.at(np.arange(layout.trials))
+        found |= {"trial_seed": (("trial",), seeds), "trial_number": (("trial",), numbers)}
+    return found
+
+
+def as_text(value: object) -> str:
+    """Text that any file can hold. The bytes of a file name that are not UTF-8 are escaped."""
+    return str(value).encode(errors="backslashreplace").decode()
 
 
 def root_attributes(layout: Layout) -> dict[str, str | int]:
     """Strings and integers only, which zarr and netCDF both keep; the rest is JSON text."""
     attributes = {"format_version": layout.format_version, "fixed": layout.fixed, **layout.record}
+    attributes["trials_per_block"] = layout.schema.chunks[-1]
     return {
         key: value if isinstance(value, str | int) else json.dumps(value)
         for key, value in attributes.items()
@@ -41,10 +63,20 @@ def array_attributes(layout: Layout, name: str) -> dict[str, Any]:
     return {"long_name": description or name, **flag_attributes(flags)}
 
 
-def flag_attributes(meanings: Sequence[str]) -> dict[str, Any]:
-    """The CF conventions' description of a categorical variable."""
-    words = " ".join("_".join(meaning.split()) or "_" for meaning in meanings)
-    return {"flag_values": list(range(len(meanings))), "flag_meanings": words} if meanings else {}
+def flag_attributes(words: Sequence[str]) -> dict[str, Any]:
+    """The CF conventions' description of a categorical variable, and its exact words as JSON."""
+    meanings: list[str] = []
+    for word in words:
+        meaning = "_".join(as_text(word).split()) or "_"  # CF separates them by blanks
+        while meaning != word and (meaning in words or meaning in meanings):
+            meaning += "_"
+        meanings.append(meaning)
+    attributes = {
+        "flag_values": list(range(len(words))),
+        "flag_meanings": " ".join(meanings),
+        "flag_words": json.dumps(list(words)),
+    }
+    return attributes if words else {}
 
 
 def zarr_objects(layout: Layout) -> dict[str, bytes]:
@@ -55,15 +87,18 @@ def zarr_objects(layout: Layout) -> dict[str, bytes]:
     objects: dict[str, Any] = {}
     root = zarr.create_group(objects, attributes=root_attributes(layout))
     axes = {dim: coordinate(values) for dim, values in layout.axes.items()}
-    for dim, values in (axes | {"trial": np.arange(layout.trials)}).items():
+    axes["trial"] = layout.draws.labels
+    others = {name: label for name, label in labels(layout).items() if label[0]}
+    for name, (dims, values) in ({d: ((d,), axis) for d, axis in axes.items()} | others).items():
         root.create_array(
-            dim,
+            name,
             shape=values.shape,
-            chunks=(2**17 if dim == "trial" else 2**12,),
+            chunks=(2**17 if dims == ("trial",) else 2**12,) if len(dims) == 1 else values.shape,
             dtype=str if values.dtype == object else values.dtype,
-            dimension_names=[dim],
+            dimension_names=dims,
             config={"write_empty_chunks": True},
-        )[:] = values
+        )[:] = np.frompyfunc(as_text, 1, 1)(values) if values.dtype == object else values
+    listed = {"coordinates": " ".join(others)} if others else {}
     for name, (dtype, fill, extra) in variables(layout.schema).items():
         root.create_array(
             name,
@@ -73,7 +108,7 @@ def zarr_objects(layout: Layout) -> dict[str, bytes]:
             fill_value=fill,
             compressors=ZstdCodec(level=CODEC.level, checksum=CODEC.checksum),
             dimension_names=[*layout.dims, *extra],
-            attributes=array_attributes(layout, name),
+            attributes=array_attributes(layout, name) | listed,
         )
     with _WARNING_FILTERS, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Consolidated metadata")
