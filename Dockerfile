@@ -9,7 +9,8 @@ COPY docker/constraints.txt /opt/constraints.txt
 RUN python3 -m venv /opt/venv && pip install --only-binary :all: -r /opt/constraints.txt
 
 COPY . /tmp/source
-RUN pip install --no-build-isolation -c /opt/constraints.txt "/tmp/source[s3]" && rm -r /tmp/source
+RUN pip install --no-build-isolation -c /opt/constraints.txt "/tmp/source[compose]" && rm -r /tmp/source
+COPY docker/prepare.py /opt/prepare.py
 
 # Compose runs the containers under the host's user id, whatever it is, so any id may write here.
 RUN useradd --uid 1000 --home-dir /tmp sweep \

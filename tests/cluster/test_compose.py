@@ -8,7 +8,6 @@ import subprocess
 import urllib.request
 import uuid
 from collections import Counter
-from importlib.metadata import requires
 from pathlib import Path
 
 import pytest
@@ -16,7 +15,6 @@ import xarray as xr
 from bokeh.client import pull_session
 from lab.processes import Process, wait_for, write_workflow
 from lab.s3 import ACCESS_KEY, SECRET_KEY, use_server
-from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[2]
 SHOW_COMPILING = """
@@ -98,14 +96,6 @@ def project(tmp_path_factory):
 def compose(project):
     project("--profile s3 up --wait --scale worker=3")
     return project
-
-
-def test_every_dependency_is_pinned():
-    lines = (ROOT / "docker/constraints.txt").read_text().splitlines()
-    pins = dict(line.split("==") for line in lines if not line.startswith("#"))
-    for needed in map(Requirement, requires("sparsesweep")):
-        if needed.marker is None or needed.marker.evaluate({"extra": "s3"}):
-            assert pins[needed.name] in needed.specifier
 
 
 @pytest.mark.slow

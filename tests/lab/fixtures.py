@@ -6,7 +6,7 @@ import xarray as xr
 import sparsesweep as ss
 
 from .processes import Lab, write_workflow
-from .s3 import S3Server
+from .s3 import MotoServer, S3Server
 
 __all__ = ["lab", "s3", "undisturbed"]
 
@@ -69,8 +69,8 @@ def lab(tmp_path, monkeypatch):
     lab.close()
 
 
-@pytest.fixture
-def s3(lab, monkeypatch):
-    server = S3Server(lab, monkeypatch)
+@pytest.fixture(params=[MotoServer, pytest.param(S3Server, marks=pytest.mark.slow)])
+def s3(lab, monkeypatch, request):
+    server = request.param(lab, monkeypatch)
     yield server
     server.stop()

@@ -1,9 +1,11 @@
-"""A real SeaweedFS with dummy keys."""
+"""Real S3 servers on loopback, with dummy keys: moto's, and SeaweedFS."""
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
+import botocore.session
 import pytest
 
 from .processes import free_port
@@ -28,8 +30,26 @@ def use_server(monkeypatch, endpoint, folder):
         monkeypatch.setenv(f"AWS_{name}", value)
 
 
+class MotoServer:
+    """Serves the bucket `sweeps`, and points this process and its children at it.
+
+    It checks no signature, and keeps its objects in memory.
+    """
+
+    def __init__(self, lab, monkeypatch):
+        self.endpoint = f"http://127.0.0.1:{(port := free_port())}"
+        use_server(monkeypatch, self.endpoint, lab.folder)
+        line = f"-m moto.server --host 127.0.0.1 --port {port}"
+        self.process = lab.start([sys.executable, *line.split()], MOTO_SERVICE="s3")
+        self.process.wait_to_say("Running on")
+        botocore.session.get_session().create_client("s3").create_bucket(Bucket="sweeps")
+
+    def stop(self):
+        self.process.kill_9()
+
+
 class S3Server:
-    """Serves the bucket `sweeps`, and points this process and its children at it."""
+    """The same with SeaweedFS, which checks signatures and can be started again."""
 
     def __init__(self, lab, monkeypatch, host="127.0.0.1", inside=()):
         if not shutil.which("weed"):
