@@ -1,11 +1,11 @@
 # A Dask cluster on this machine; docs/clusters.md is its manual.
 #
-#   printf 'HOST_UID=%s\nHOST_GID=%s\n' $(id -u) $(id -g) >> .env
+#   (umask 077; printf 'HOST_UID=%s\nHOST_GID=%s\n' $(id -u) $(id -g) >> .env)
 #   docker compose up --wait --scale worker=4
 #   docker compose run --rm submit demo --store results/demo.zarr
 #
 # Every user of the host can reach every container's address, so a port either asks for a key,
-# stays on its container's loopback, or (the dashboard) only shows.
+# stays on its container's loopback, or (the dashboard) takes no work.
 
 x-container: &container
   image: ${COMPOSE_PROJECT_NAME}-node

@@ -4,80 +4,34 @@ import json
 import os
 import re
 import shutil
+import socket
+import ssl
 import subprocess
+import urllib.error
 import urllib.request
-import uuid
 from collections import Counter
-from pathlib import Path
 
+import dask
+import psutil
 import pytest
 import xarray as xr
 from bokeh.client import pull_session
-from lab.processes import Process, wait_for, write_workflow
+from distributed import Client, Security
+from lab.compose import Compose, docker
 from lab.s3 import ACCESS_KEY, SECRET_KEY, use_server
 
-ROOT = Path(__file__).parents[2]
-SHOW_COMPILING = """
-services:
-  worker:
-    environment: {NUMBA_DEBUG_CACHE: "1"}
-"""
+from sweepstore.backend import open_backend
+from sweepstore.errors import StoreError
+
+BROWSER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+S3_USER, TLS_ALERT = 65532, b"\x15"
+HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, 4, 0, 0, 0, 0, 0])
 BUILT_IN = """
 experiment = "support-stability"
 trials = 8
 block = { k = 2 }
 parameters = { n = 40, m = 30, k = [2, 4], alpha = 2 }
 """
-
-
-def docker(*arguments, **options):
-    done = subprocess.run(["docker", *arguments], capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-class Compose:
-    """A project of its own, on free ports, with `folder` in place of the repository."""
-
-    def __init__(self, folder):
-        self.folder, self.user = folder, os.getuid() or 4321  # root lends the folder to a user
-        self.group = os.getgid() if os.getuid() else 4321
-        os.chown(folder, self.user, self.group)
-        write_workflow(folder)
-        (folder / "debug.yml").write_text(SHOW_COMPILING)
-        self.environment = os.environ | {
-            "COMPOSE_PROJECT_NAME": f"sparsesweep-test-{uuid.uuid4().hex[:8]}",
-            "COMPOSE_FILE": f"{ROOT / 'docker-compose.yml'}:{folder / 'debug.yml'}",
-            "COMPOSE_DISABLE_ENV_FILE": "1",
-            "SWEEP_FOLDER": str(folder),
-            "HOST_UID": str(self.user),
-            "HOST_GID": str(self.group),
-            "S3_ENDPOINT": "http://s3:8333",
-            "S3_ACCESS_KEY": ACCESS_KEY,
-            "S3_SECRET_KEY": SECRET_KEY,
-            **dict.fromkeys(["SCHEDULER_PORT", "DASHBOARD_PORT", "S3_PORT"], "0"),
-        }
-
-    def __call__(self, line):
-        return docker("compose", *line.split(), env=self.environment, timeout=1800)
-
-    def start(self, line):
-        log = self.folder / f"{uuid.uuid4().hex}.log"
-        return Process(["docker", "compose", *line.split()], log, env=self.environment)
-
-    def containers(self, service=""):
-        return json.loads(docker("inspect", *self(f"--profile s3 ps -q {service}").split()))
-
-    def url(self, service, port):
-        return f"http://{self(f'port {service} {port}').strip()}"
-
-    def computed(self, container):
-        logs = subprocess.run(["docker", "logs", container["Id"]], capture_output=True)
-        return logs.stderr.count(b"computed ")
-
-    def wait_to_compute(self, container, cells):
-        target = self.computed(container) + cells
-        wait_for(lambda: self.computed(container) >= target, "a worker to compute", pause=0.2)
 
 
 @pytest.fixture(scope="module")
@@ -98,6 +52,40 @@ def compose(project):
     return project
 
 
+def use_s3_keys(compose, monkeypatch):
+    use_server(monkeypatch, f"http://{compose.published('s3', 8333)}", compose.folder)
+    for name, value in compose.exports("s3.sh").items():
+        monkeypatch.setenv(name, value)
+    return os.environ["AWS_SECRET_ACCESS_KEY"]
+
+
+def dask_keys(compose):
+    settings = dask.config.collect_env(compose.exports("dask.sh"))
+    return dask.config.set(dask.config.merge(dask.config.config, settings))
+
+
+def http_status(url, method="GET"):
+    try:
+        return BROWSER.open(urllib.request.Request(url, method=method), timeout=30).status
+    except urllib.error.HTTPError as error:
+        return error.code
+
+
+def answers(address, tls):
+    """Whether the server says anything to this client, other than a TLS alert."""
+    host, port = address.split(":")
+    with socket.create_connection((host, int(port)), timeout=30) as line:
+        try:
+            if tls:
+                tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+            with tls.wrap_socket(line) if tls else line as opened:
+                if not tls or port == "18333":  # gRPC waits for a greeting; Dask speaks first
+                    opened.sendall(HTTP2_GREETING)
+                return opened.recv(1) not in (b"", TLS_ALERT)
+        except (ssl.SSLError, ConnectionError):
+            return False
+
+
 @pytest.mark.slow
 def test_it_starts_healthy_unprivileged_and_on_loopback(compose):
     containers = compose.containers()
@@ -112,11 +100,91 @@ def test_it_starts_healthy_unprivileged_and_on_loopback(compose):
     assert docker("run", "--rm", image, "id", "-u") == "1000\n"
     assert compose("exec -T worker id -u") == f"{compose.user}\n"
 
-    browser = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    dashboard = compose.url("scheduler", 8787)
+    dashboard = f"http://{compose.published('scheduler', 8787)}"
     with pull_session(url=f"{dashboard}/status") as session:  # over a browser's websocket
         assert session.document.roots
-    assert json.load(browser.open(f"{dashboard}/json/counts.json"))["workers"] == 3
+    assert json.load(BROWSER.open(f"{dashboard}/json/counts.json"))["workers"] == 3
+
+
+@pytest.mark.slow
+def test_no_port_serves_a_client_without_the_keys(compose, monkeypatch):
+    addresses = list(compose.open_addresses())
+    assert Counter(service for service, _, _ in addresses) == {"scheduler": 4, "worker": 3, "s3": 3}
+    for service, port, address in addresses:
+        if (service, port) == ("scheduler", 8787):
+            for page in ("info/main/logs.html", "api/v1/get_workers", "proxy/8787/scheduler/"):
+                assert http_status(f"http://{address}/{page}") == 404
+        elif (service, port) == ("s3", 8333):
+            assert http_status(f"http://{address}/sweeps") == 403
+            assert http_status(f"http://{address}/sweeps/key", "PUT") == 403
+            use_server(monkeypatch, f"http://{address}", compose.folder)
+            monkeypatch.setenv("AWS_ACCESS_KEY_ID", "sparsesweep")
+            with pytest.raises(StoreError, match="SignatureDoesNotMatch"):
+                open_backend("s3://sweeps/store").put("key", b"")
+        else:
+            anonymous = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            stranger = Security.temporary().get_connection_args("client")["ssl_context"]
+            assert not answers(address, None)
+            for context in (anonymous, stranger):
+                assert not answers(address, context)
+            if service != "s3":
+                with dask_keys(compose):
+                    assert answers(address, Security().get_connection_args("client")["ssl_context"])
+
+
+@pytest.mark.slow
+def test_the_owner_reaches_the_scheduler_from_the_host(compose):
+    address = f"tls://{compose.published('scheduler', 8786)}"
+    with dask_keys(compose), Client(address, set_as_default=False) as client:
+        assert client.submit(abs, -1).result() == 1
+
+
+@pytest.mark.slow
+def test_keys_are_private_and_last(compose):
+    keys = compose.exports("s3.sh") | compose.exports("dask.sh")
+    for service, user in (("worker", compose.user), ("s3", S3_USER)):
+        modes = compose(f"exec -T {service} find /keys -exec stat -c %a:%u {{}} +").split()
+        assert set(modes) == {f"700:{user}", f"600:{user}"}
+
+    seen = [compose("--profile s3 logs"), compose("--profile * config")]
+    seen.append(docker("inspect", *compose("--profile s3 ps -aq").split()))
+    for container in compose.containers():
+        first = psutil.Process(container["State"]["Pid"])
+        assert "init" in first.name()
+        for process in (first, *first.children()):
+            assert 0 not in process.uids()
+            seen.append(" ".join(process.cmdline()))
+    private_key = keys["DASK_DISTRIBUTED__COMM__TLS__CLIENT__CERT"].splitlines()[-3]
+    for secret in (keys["AWS_SECRET_ACCESS_KEY"], private_key):
+        assert secret not in "".join(seen)
+
+    compose("--profile s3 down --timeout 1")
+    compose("up --wait")
+    assert compose.exports("s3.sh") | compose.exports("dask.sh") == keys
+
+
+@pytest.mark.slow
+def test_chosen_s3_keys_and_data_that_root_wrote(compose, monkeypatch):
+    generated = use_s3_keys(compose, monkeypatch)
+    open_backend("s3://sweeps/kept", patience=60).put("key", b"kept")
+    compose("stop --timeout 5 s3")
+    compose("run --rm prepare chown -R 0:0 /s3-data")
+    monkeypatch.setitem(compose.environment, "S3_ACCESS_KEY", ACCESS_KEY)
+    monkeypatch.setitem(compose.environment, "S3_SECRET_KEY", SECRET_KEY)
+    compose("--profile s3 up --wait")
+    with pytest.raises(StoreError, match="InvalidAccessKeyId"):
+        open_backend("s3://sweeps/kept").get("key")
+    assert use_s3_keys(compose, monkeypatch) == SECRET_KEY != generated
+    backend = open_backend("s3://sweeps/kept", patience=60)
+    backend.put("other", b"new")
+    assert (backend.get("key"), backend.get("other")) == (b"kept", b"new")
+
+
+@pytest.mark.slow
+def test_it_does_not_start_as_somebody_else(compose, monkeypatch):
+    monkeypatch.setitem(compose.environment, "HOST_UID", "54321")
+    monkeypatch.setitem(compose.environment, "HOST_GID", "54321")
+    assert "Set HOST_UID" in compose.start("run --rm prepare").finish(1)
 
 
 @pytest.mark.slow
@@ -162,10 +230,10 @@ def test_a_detached_sweep_on_s3_outlives_a_crash_of_everything(compose, undistur
 
     assert "450 done" in compose(f"run --rm sparsesweep status {store} --watch")
     assert all(container["RestartCount"] for container in compose.containers())
-    use_server(monkeypatch, compose.url("s3", 8333), compose.folder)
+    secret = use_s3_keys(compose, monkeypatch)
     undisturbed.assert_equals(store, trials=150)
     undisturbed.assert_equals(xr.open_zarr(store).load(), trials=150)
-    assert SECRET_KEY not in compose("--profile s3 logs")
+    assert secret not in compose("--profile s3 logs")
 
 
 @pytest.mark.slow

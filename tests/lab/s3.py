@@ -7,6 +7,7 @@ from pathlib import Path
 
 import botocore.session
 import pytest
+import s3fs
 
 from .processes import free_port
 
@@ -16,6 +17,7 @@ SERVICES = ("master", "volume", "filer", "s3")
 
 def use_server(monkeypatch, endpoint, folder):
     """Leave this process and its children no other keys or server to find."""
+    s3fs.S3FileSystem.clear_instance_cache()  # it would remember the server of an earlier test
     for name in list(os.environ):
         if name.startswith("AWS_") or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
