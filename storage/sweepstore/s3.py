@@ -83,6 +83,10 @@ class S3Backend:
 
         return self._patiently(upload_if_absent)
 
+    def delete(self, key: str) -> None:
+        with self._explained(), suppress(FileNotFoundError):
+            self._bucket.delete(key)
+
     def keys(self, folder: str) -> Iterator[str]:
         top = self._prefix + (f"{folder}/" if folder else "")
         request = partial(self._client.list_objects_v2, Bucket=self._bucket, Prefix=top)

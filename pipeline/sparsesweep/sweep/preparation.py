@@ -13,6 +13,7 @@ from sparsesweep.experiment.user_code.snapshot import Parcel
 from sparsesweep.experiment.user_code.unpacking import IMPORTING
 from sparsesweep.sweep.record import adopt_store, merged_layout
 from sparsesweep.sweep.worker.calls import Program
+from sparsesweep.sweep.worker.limits import check_platform
 from sparsesweep.sweep.workflow.grid import Grid, inspect_grid
 from sparsesweep.sweep.workflow.loading import Workflow, load_workflow
 from sparsesweep.sweep.workflow.settings import Source
@@ -102,6 +103,7 @@ def prepare(
     backend: Backend | None,
     accept_changed_code: bool,
 ) -> Preparation:
+    check_platform()
     if IMPORTING in os.environ:
         raise ValueError(
             "A module that the experiment imports starts a sweep at its top level. "
