@@ -84,8 +84,7 @@ class S3Backend:
         return self._patiently(upload_if_absent)
 
     def delete(self, key: str) -> None:
-        with self._explained(), suppress(FileNotFoundError):
-            self._bucket.delete(key)
+        self._patiently(partial(self._client.delete_object, **self._address(key)))
 
     def keys(self, folder: str) -> Iterator[str]:
         top = self._prefix + (f"{folder}/" if folder else "")

@@ -108,7 +108,7 @@ def test_it_starts_healthy_unprivileged_and_on_loopback(compose):
 
 @pytest.mark.slow
 def test_no_port_serves_a_client_without_the_keys(compose, monkeypatch):
-    addresses = list(compose.open_addresses())
+    addresses = set(compose.open_addresses())
     assert Counter(service for service, _, _ in addresses) == {"scheduler": 4, "worker": 3, "s3": 3}
     for service, port, address in addresses:
         if (service, port) == ("scheduler", 8787):

@@ -38,6 +38,10 @@ def test_objects_are_written_listed_and_created_once(s3, monkeypatch):
     assert backend.create("a/0", b"first")
     assert not backend.create("a/0", b"second")
     assert backend.get("a/0") == b"first"
+    for _ in range(2):
+        backend.delete("a/0")
+        assert backend.get("a/0") is None
+    assert backend.create("a/0", b"third")
     names = [f"a/{number}" for number in range(1, 8)]
     for name in ("a/0", *names, "ab/α"):
         backend.put(name, b"")
