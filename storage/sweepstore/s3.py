@@ -75,8 +75,8 @@ class S3Backend:
         def upload_if_absent() -> bool:
             try:
                 self._upload(key, data, IfNoneMatch="*")
-            except exceptions.ClientError:  # servers differ in how they report a lost race
-                if self.get(key) is None:
+            except exceptions.ClientError as error:  # servers differ in how they report a lost race
+                if _status(error) != HTTPStatus.PRECONDITION_FAILED and self.get(key) is None:
                     raise
                 return False
             return True
@@ -152,10 +152,13 @@ class S3Backend:
 
 def _may_pass(error: Any) -> bool:
     if isinstance(error, exceptions.ClientError):
-        status = error.response["ResponseMetadata"]["HTTPStatusCode"]
-        return status in PASSING_STATUSES or _cause(error) in PASSING_CODES
+        return _status(error) in PASSING_STATUSES or _cause(error) in PASSING_CODES
     cut = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError)
     return isinstance(error, cut) and "CERTIFICATE_VERIFY_FAILED" not in str(error)
+
+
+def _status(error: Any) -> int:
+    return int(error.response["ResponseMetadata"]["HTTPStatusCode"])
 
 
 def _cause(error: Any) -> str:

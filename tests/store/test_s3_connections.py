@@ -204,6 +204,11 @@ def test_a_refusal_is_final_and_its_echo_is_not_repeated(server):
         store(patience=60).get("key")
 
 
+def test_a_race_is_lost_even_if_the_winner_has_deleted_its_object(server):
+    server.behaviours = [refusal(412, "PreconditionFailed"), refusal(404, "NoSuchKey")]
+    assert not store().create("key", b"mine")
+
+
 def test_a_conflict_that_nobody_won_is_tried_again(server):
     server.behaviours = [refusal(409, "ConditionalRequestConflict"), refusal(404, "NoSuchKey")]
     assert store().create("key", b"mine")
