@@ -237,15 +237,13 @@ def test_a_detached_sweep_on_s3_outlives_a_crash_of_everything(compose, undistur
 
 
 @pytest.mark.slow
-def test_each_kernel_is_compiled_by_one_worker(compose):
+def test_the_kernels_are_compiled_by_one_worker(compose):
+    def compilers(store):
+        compose(f"run --rm submit built-in.toml --store {store} --no-figures")
+        assert (xr.open_zarr(compose.folder / store).status == 1).all()
+        return set(re.findall(r"(worker-\d+) .*RETURN_VALUE", compose("logs worker")))
+
     (compose.folder / "built-in.toml").write_text(BUILT_IN)
-    compose("run --rm submit built-in.toml --store results/c.zarr --no-figures")
-    assert (xr.open_zarr(compose.folder / "results/c.zarr").status == 1).all()
-    logs = compose("logs worker")
-    saved = Counter(re.findall(r"data saved to (\S+)", logs))
-    assert set(saved.values()) == {1}
-    compilers, loaders = (
-        set(re.findall(rf"(worker-\d+) .*data {verb}", logs)) for verb in ("saved", "loaded")
-    )
-    assert len(compilers) == 1
-    assert loaders - compilers
+    assert len(compilers("results/c.zarr")) == 1
+    compose("up --wait --force-recreate --no-deps --scale worker=3 worker")
+    assert not compilers("results/d.zarr")

@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[2]
 SHOW_COMPILING = """
 services:
   worker:
-    environment: {NUMBA_DEBUG_CACHE: "1"}
+    environment: {NUMBA_DUMP_BYTECODE: "1"}
 """
 
 
