@@ -82,11 +82,7 @@ def test_sharing_keeps_batches_whole(tmp_path):
     assert (results.together == 3).sum() >= 3 * 59  # but for the one that was handed back
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("store", ["store", "s3://sweeps/store"])
-def test_processes_that_share_a_block_lose_no_cell(lab, store, request):
-    if store.startswith("s3://"):
-        request.getfixturevalue("s3")
+def assert_shared_without_loss(lab, store):
     lab.scheduler()
     workers = [lab.worker() for _ in range(6)]
     for worker in workers:
@@ -96,6 +92,16 @@ def test_processes_that_share_a_block_lose_no_cell(lab, store, request):
     assert all(worker.computed for worker in workers)
     assert (ss.open_results(store).status == 1).all()
     assert sum(worker.computed for worker in workers) <= 3000 + 10  # those cut by a handing back
+
+
+@pytest.mark.slow
+def test_processes_that_share_a_block_lose_no_cell(lab):
+    assert_shared_without_loss(lab, "store")
+
+
+@pytest.mark.slow
+def test_processes_that_share_a_block_on_s3_lose_no_cell(lab, s3):
+    assert_shared_without_loss(lab, "s3://sweeps/store")
 
 
 def test_writers_take_turns_and_outwait_a_dead_one(tmp_path, monkeypatch):

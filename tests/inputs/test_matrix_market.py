@@ -42,6 +42,12 @@ def test_other_writers(tmp_path, name, text, rows):
     assert load_matrix(tmp_path / name).tolist() == rows
 
 
+@pytest.mark.parametrize("head", ["general\n1 3", "symmetric\n2 2", "skew-symmetric\n3 3"])
+def test_zeros_have_no_sign(tmp_path, head):
+    (tmp_path / "a.mtx").write_text(f"{BANNER}array real {head}\n0\n-0\n-0\n")
+    assert not np.signbit(load_matrix(tmp_path / "a.mtx")).any()
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -57,6 +57,7 @@ def parse_matrix_market(text: str) -> Any:
 
 def _values(columns: Floats) -> Numbers:
     """From no column (a pattern), one, or those of the real and the imaginary part."""
+    columns = columns + 0.0  # SciPy reads -0 as 0, and a matrix's digest sees the sign
     if columns.shape[1] == 2:
         return np.ascontiguousarray(columns).view(np.complex128).ravel()
     return columns.ravel() if columns.shape[1] else np.ones(len(columns))
