@@ -37,10 +37,8 @@ GLOBAL_GENERATORS = {
     "numpy": cast(Any, np.random.random).__self__,
     "random": cast(Any, random.random).__self__,
 }
-_SEES_GLOBALS, _SEES_ATTRIBUTES = (
-    {"globals", "eval", "exec"},
-    {"getattr", "vars", "__dict__", "attrgetter"},
-)
+_SEES_GLOBALS = {"globals", "eval", "exec"}
+_SEES_ATTRIBUTES = {"getattr", "vars", "__dict__", "attrgetter"}
 _TRIAL_COUNT = re.compile(r"(n|num|max)?_?trials", re.IGNORECASE)
 _CLASS_CACHES = ("__", "_abc_", "_value2member_map_")
 _DECLARED_FIELDS = {"__annotations__", "__dataclass_fields__", "__pydantic_fields__"}

@@ -26,6 +26,7 @@ from sparsesweep.sweep.worker.collector import Collector, describe_error
 from sparsesweep.sweep.worker.generator_guard import GeneratorGuard, SharedGenerator
 
 SEND_SECONDS = 0.05
+COMPILE_SECONDS, LOCK_POLL_SECONDS = 60, 0.01
 _PR_SET_PDEATHSIG = 1
 _helpers: list[subprocess.Popen[bytes]] = []  # kept, since Python warns of one that is dropped
 _CLEAN_UP = 'read -r _; kill -9 "-$0" 2>/dev/null; rm -rf -- "$1"'
@@ -117,11 +118,19 @@ def _one_compiler(name: str) -> Iterator[None]:
         with suppress(OSError):  # without the lock, each compiles for itself
             lock = os.open(path, os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o600)
             files.callback(os.close, lock)
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                fcntl.flock(lock, fcntl.LOCK_SH)
+            if os.fstat(lock).st_uid == os.getuid():  # another user's file must not stall a run
+                _wait_for_turn(lock)
         yield
+
+
+def _wait_for_turn(lock: int) -> None:
+    """Take the lock, or wait until its holder is done or seems frozen."""
+    kind, deadline = fcntl.LOCK_EX, time.monotonic() + COMPILE_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(BlockingIOError):
+            return fcntl.flock(lock, kind | fcntl.LOCK_NB)
+        kind = fcntl.LOCK_SH
+        time.sleep(LOCK_POLL_SECONDS)
 
 
 def _leave_nothing_behind() -> Path:
