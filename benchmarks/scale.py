@@ -72,7 +72,7 @@ def ten_million_cells():
 
 def paper_run(workers, overrides):
     """Seconds of the run, of its workers' time, and of that in trials. Kernels are loaded first."""
-    program = make_program(load_workflow("stability-figure4", overrides))
+    program = make_program(load_workflow("stability-figure4", overrides), "support-stability")
     with embedded_cluster(workers, False) as client, tempfile.TemporaryDirectory() as folder:
         with ExitStack() as together:
             for _ in range(workers):
