@@ -193,7 +193,7 @@ def _refuse_other_results(prepared: Preparation, backend: Backend, layout: Layou
 
 
 def _is_coarse(value: Any) -> bool:
-    return isinstance(value, str | None) or not np.any(np.mod(value, 1) > 0)
+    return isinstance(value, str | None) or not np.any(abs(value - np.round(value)) > 0)
 
 
 def _stored_sample(
