@@ -195,9 +195,14 @@ def _joined(name: str, axes: Mapping[str, Sequence[Value]], layouts: Sequence[La
         order = [list(layout.axes).index(dim) for dim in axes if dim in layout.axes]
         new = layout.values(name).transpose(order).reshape([len(span) for span in spans])
         old = table[np.ix_(*spans)] if spans else table
-        for a, b in zip(np.ravel(old), new.flat, strict=True):
+        for at in np.ndindex(new.shape):
+            a, b = np.asarray(old)[at], new[at]
             if a is not None and b is not None and a != b:
-                raise ValueError(f"{name} is {a} in one and {b} in the other, at the same point")
+                where = zip(axes.items(), spans, at, strict=True)
+                point = [f"{dim}={axis[span[i]]}" for (dim, axis), span, i in where if dim in reads]
+                raise ValueError(
+                    f"{name} is {a} in one and {b} in the other ({', '.join(point) or 'fixed'})"
+                )
         table[np.ix_(*spans)] = np.where(np.equal(new, np.array(None)), old, new)[()]
     return Derived.of(reads, table)
 

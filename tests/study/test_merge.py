@@ -1,6 +1,7 @@
 import contextlib
 import json
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -129,3 +130,31 @@ def test_a_merge_cut_short_at_any_write_resumes(sweep, monkeypatch):
             break
         xr.testing.assert_equal(ss.merge(["a", "b"], f"c{allowed}"), whole)
     assert 20 < allowed < 98
+
+
+def test_a_parameter_may_be_called_case_or_be_left_out(sweep):
+    def trial(case: int, m: int, p: float | None = None):
+        return case
+
+    asked = workflow(trial, 1, case=[1, 2, 3], m={"formula": "case // 2"})
+    sweep("a", asked)
+    sweep("b", asked, overrides={"p": 0.5})
+    assert ss.merge(["a", "b"], "c").value.values.ravel().tolist() == [1, 2, 3] * 2
+    assert sweep("c", asked | {"trials": 2}).value.count() == 9
+
+
+def test_every_pair_of_stores_must_fit(sweep):
+    for name, k in (("a", {"k": [2]}), ("b", {"rho": [0.5]})):
+        sweep(name, workflow("phase-transition", 1, n=12, m=8, **k))
+    with pytest.raises(ValueError, match="different ones of k and rho"):
+        ss.merge(["a", "b"], "c")
+    for name, scale in (("one", 1), ("two", 2)):
+        np.save("P.npy", scale * np.eye(8, 12))
+        sweep(name, workflow("phase-transition", 1, n=12, m=8, k=[2], matrix="P.npy"))
+    with pytest.raises(ValueError, match=r"the matrix in P\.npy differs"):
+        ss.merge(["a", "one", "two"], "c")
+
+
+def test_a_store_of_format_1_merges(tmp_path):
+    old = Path(__file__).parents[1] / "store" / "format-1-own.zarr"
+    xr.testing.assert_equal(ss.merge([old], tmp_path / "new"), ss.open_results(old))

@@ -56,7 +56,7 @@ def test_reuse_matches_values_whatever_gave_them(sweep):
         sweep("other", asked | {"seed": 1}, reuse="old")
 
 
-def test_redo_mends_one_algorithm_and_records_the_code_of_each_cell(sweep, capsys):
+def test_redo_mends_one_algorithm_and_records_the_code_of_each_cell(sweep, capsys, monkeypatch):
     old = sweep("s", workflow(defined(SOURCE), **GRID))
     mended = workflow(defined(SOURCE.replace("100", "0")), **GRID)
     with pytest.raises(ValueError, match="no longer gives its results: at algorithm=omp"):
@@ -73,6 +73,9 @@ def test_redo_mends_one_algorithm_and_records_the_code_of_each_cell(sweep, capsy
     schema = read_layout(backend := LocalBackend("s")).schema
     last = np.zeros(schema.chunks, bool)
     last[1, 0, 0] = True
+    with monkeypatch.context() as killed:
+        killed.setattr(LocalBackend, "delete", lambda *_: None)
+        new = sweep("s", mended, redo={"algorithm": "omp"})
     reopen_cells(backend, schema, (0, 0, 0), last)
     resumed = sweep("s", mended, redo={"algorithm": ["omp"]})
     assert (resumed.seconds != new.seconds).sum() == 1
@@ -135,3 +138,23 @@ def test_a_built_in_experiment_may_gain_a_parameter(sweep):
     shutil.copytree("s", "old")
     assert (sweep("s", asked | {"trials": 3}).status == 1).all()
     assert ss.merge(["old", "s"], "merged").success.count() == 6
+
+
+def test_a_finished_redo_is_not_taken_for_an_interrupted_one(sweep):
+    sweep("s", workflow(k=[1], trials=2))
+    sweep("s", workflow(k=[2], trials=4))
+    with pytest.warns(UserWarning, match="4 more cells of the store match"):
+        first = sweep("s", workflow(k=[1], trials=2), redo={})
+    sweep("s", workflow(k=[3], trials=6))
+    assert (
+        sweep("s", workflow(k=[1, 2, 3], trials=2), redo={}).seconds[:2, :4] != first.seconds
+    ).all()
+
+
+def test_redo_mends_pooled_trials_and_a_merge_tells_mended_from_unmended(sweep):
+    for name, seed in (("a", 0), ("b", 1), ("c", 2)):
+        sweep(name, workflow("phase-transition", 1, n=12, m=8, k=[2, 4]) | {"seed": seed})
+    old = ss.merge(["a", "b"], "ab")
+    new = sweep("ab", workflow("phase-transition", 1, n=12, m=8, k=[2, 4]), redo={"k": 2})
+    assert (new.seconds != old.seconds).values.tolist() == [[True, True], [False, False]]
+    assert ss.merge(["c", "ab"], "all").code_version.values.tolist() == [[0, 1, 1], [0, 0, 0]]

@@ -1,5 +1,6 @@
 """Everything that `run` and `plan` find out before anything is written."""
 
+import json
 import math
 import os
 import shlex
@@ -21,10 +22,9 @@ from sparsesweep.sweep.study.record import (
     adopt_defaults,
     adopt_store,
     can_be_reused,
-    code_changes,
     merged_layout,
 )
-from sparsesweep.sweep.study.redo import Redo
+from sparsesweep.sweep.study.redo import UNDER_WAY, Redo
 from sparsesweep.sweep.study.reuse import check_reuse
 from sparsesweep.sweep.worker.calls import Program
 from sparsesweep.sweep.worker.limits import check_platform
@@ -47,12 +47,14 @@ class Preparation:
     program: Program
     intent: Intent
     redo: Redo | None = None
+    redo_marker: bytes | None = None
     reuse: tuple[Backend, Layout] | None = None
     # What `look_at` finds:
     stored: Layout | None = None  # the store's plan as it is
     layout: Layout | None = None  # that plan once extended; None if there is no store yet
     found: Survey = field(default_factory=Survey)  # of the workflow's cells
     discarded: int = 0  # finished cells that `redo` selects
+    outside: int = 0  # those that it would select beyond the workflow's grid
     needed: NDArray[np.int64] | None = None  # with a precision, the trials of each point
 
     @property
@@ -96,7 +98,8 @@ class Preparation:
         return int(np.argmin(np.r_[asked.positions_in(layout.draws) >= 0, False])) if layout else 0
 
     def _survey(self, backend: Backend, stored: Layout, scope: Scope) -> None:
-        layout, selection, chosen = scope.layout, scope.selection, Counter[Status]()
+        layout, selection = scope.layout, scope.selection
+        chosen, everywhere = Counter[Status](), Counter[Status]()
         code_changed = layout.record["code"] != stored.record["code"]
 
         def outdated(index: Index, block: Block) -> NDArray[np.bool_]:
@@ -108,22 +111,16 @@ class Preparation:
                     code_changed | np.isnan(block.arrays["seconds"])
                 )
             if self.redo:
-                again = self.redo.cells(layout, index) & selected_cells(
-                    layout.schema, index, selection
-                )
+                again = self.redo.cells(layout, index)
+                everywhere.update(count_statuses(block.status[again]))
+                again &= selected_cells(layout.schema, index, selection)
                 chosen.update(count_statuses(block.status[again]))
                 cells |= again & (block.status != Status.PENDING.value)
             return cells
 
         self.found = survey(backend, layout, selection, outdated)
         self.discarded = chosen[Status.DONE]
-        # The same redo, begun before and cut short, goes on: its finished cells are new ones.
-        is_same = stored.record.get("redo") == self.intent.redo and not code_changes(
-            stored.record, self.workflow
-        )
-        if self.redo and is_same and layout.shape == stored.shape and chosen[Status.PENDING]:
-            self.redo, self.intent.renew = None, False
-            self.look_at(backend, stored)
+        self.outside = everywhere[Status.DONE] - self.discarded
 
     def check_memory(self, available: float) -> None:
         limit = min(self.workflow.settings.memory or math.inf, available)
@@ -166,9 +163,7 @@ def prepare(
     if redo is not None and not stored:
         raise ValueError("There is no store yet, and so nothing to redo.")
     if redo is not None and reuse:
-        raise ValueError(
-            "Redo first and reuse afterwards: the other store may hold the same fault."
-        )
+        raise ValueError("Give either redo or reuse: the other store may hold the same fault.")
     if old := reuse and read_layout(reuse):
         check_reuse(reuse, old, stored, workflow, accept_changed_code)
         adopt_defaults(workflow, stored or old)
@@ -178,9 +173,18 @@ def prepare(
         workflow, inspect_grid(workflow), make_program(workflow, code), Intent(accept_changed_code)
     )
     prepared.reuse = (reuse, old) if reuse and old else None
-    if redo is not None:  # naming the cells that no longer hold says that the others do
-        prepared.redo = Redo(redo, workflow)
-        prepared.intent = Intent(accept_changed_code=True, renew=True, redo=str(prepared.redo))
+    if redo is not None and backend and stored:
+        if not workflow.settings.precision:
+            workflow.all_trials = stored.draws.including(workflow.draws)
+        selected = Redo(redo, workflow)
+        prepared.redo_marker = selected.marker(workflow)
+        # If it was cut short, the finished cells of its selection are new ones.
+        if backend.get(UNDER_WAY) == prepared.redo_marker:
+            prepared.look_at(backend, stored, in_rounds)
+            if prepared.found.counts[Status.PENDING]:
+                return prepared
+        # Naming the cells that no longer hold says that the others do.
+        prepared.redo, prepared.intent = selected, Intent(accept_changed_code=True, renew=True)
     try:
         prepared.look_at(backend, stored, in_rounds)
     except Refusal as refusal:
@@ -195,7 +199,10 @@ def _reuse_advice(source: Source, overrides: Mapping[str, Any] | None, url: str)
     new = f"{url.removesuffix('.zarr')}-2.zarr"
     words = ["sparsesweep", "run", "WORKFLOW" if isinstance(source, Mapping) else str(source)]
     for key, value in (overrides or {}).items():
-        words += ["--set", f"{key}={value}".replace("': ", "' = ")]
+        if isinstance(value, Mapping):
+            entries = (f"{k} = {json.dumps(v, default=float)}" for k, v in value.items())
+            value = "{" + ", ".join(entries) + "}"
+        words += ["--set", f"{key}={value}"]
     return (
         "A new store can take over its finished cells:\n"
         f"  {shlex.join([*words, '--store', new, '--reuse', url])}\n"

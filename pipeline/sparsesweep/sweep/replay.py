@@ -19,7 +19,7 @@ from sparsesweep.experiment.matrices import Matrices
 from sparsesweep.experiment.parameters import read_parameters
 from sparsesweep.sweep.preparation import make_program
 from sparsesweep.sweep.study.comparison import differing, stored_outputs
-from sparsesweep.sweep.study.record import adopt_defaults, code_changes
+from sparsesweep.sweep.study.record import adopt_defaults, case_parameters, code_changes
 from sparsesweep.sweep.study.redo import locate
 from sparsesweep.sweep.worker.calls import Caller, Request
 from sparsesweep.sweep.worker.collector import Collector, named_outputs
@@ -105,6 +105,9 @@ def replay(store: str | os.PathLike[str], /, experiment: Any = None, **cell: Any
     position = _locate(layout, workflow, cell)
     coordinates = layout.cell(position)
     adopt_defaults(workflow, layout)
+    for name in layout.derived.keys() - case_parameters(layout):
+        if layout.point(position)[name] is None:
+            raise ValueError(f"No workflow has asked for this point, so its {name} is not known.")
     workflow.fixed, trial = (
         workflow.added | layout.point(position),
         layout.draws.part(position[-1], 1),
@@ -157,7 +160,7 @@ def _experiment(layout: Layout, given: Any) -> Experiment:
 
 def _locate(layout: Layout, workflow: Workflow, cell: Mapping[str, Any]) -> list[int]:
     """A case is named by its label, its position, or the values of its parameters."""
-    of_cases = [name for name, derived in layout.derived.items() if derived.reads == (CASE,)]
+    of_cases = case_parameters(layout)
     for name in cell.keys() - {*layout.dims, *of_cases}:
         raise unknown("dimension", name, [*layout.dims, *of_cases])
     position = []

@@ -20,6 +20,7 @@ from sparsesweep.sweep.rehearsal import rehearse
 from sparsesweep.sweep.sizing import MAX_BLOCK_CELLS, Sample, choose_chunks, time_cells
 from sparsesweep.sweep.status import describe_errors
 from sparsesweep.sweep.study.record import code_changes
+from sparsesweep.sweep.study.redo import UNDER_WAY
 from sparsesweep.sweep.study.reuse import reuse_cells
 from sparsesweep.sweep.worker.calls import Job
 from sparsesweep.sweep.worker.compatibility import environment
@@ -146,21 +147,13 @@ def fill_store(
         if prepared.workflow.code and prepared.grid.memory < local_memory():
             rehearse(prepared, backend, options.accept_changed_code)
         schema = _schema(prepared, options, display)
-        if prepared.redo:
-            display.say(f"Redo discards {count_of(prepared.discarded, 'finished cell')}.")
         with _noted_run(backend, options.detach) as notes:
-            if (old := prepared.stored) and prepared.extended(old).record["code"] != old.record[
-                "code"
-            ]:
-                for other_run in open_runs(
-                    notes.backend
-                ):  # its cells would count as the new code's
-                    if other_run.name != notes.name:
-                        other_run.shut_out()
-            _write_plan(notes.backend, prepared, schema, display)
+            _begin(notes, prepared, schema, display)
             if display.shown:
                 display.say(f"Dashboard: {client.dashboard_link}")
             prepared.found = _compute(client, notes, prepared, memory, options, display)
+            if prepared.redo_marker and not options.detach:
+                notes.backend.delete(UNDER_WAY)
     if not options.detach:
         display.say(f"Finished in {duration(time.monotonic() - started)}.")
     return prepared
@@ -213,8 +206,39 @@ def _schema(prepared: Preparation, options: RunOptions, display: Display) -> Sch
     return Schema(chunks, {}, {}).including(sample.outputs)
 
 
-def _write_plan(backend: Backend, prepared: Preparation, schema: Schema, display: Display) -> None:
+def _begin(notes: RunNotes, prepared: Preparation, schema: Schema, display: Display) -> None:
     """Bring the store to where only pending cells are left to compute."""
+    backend, old, done = notes.backend, prepared.stored, prepared.found.counts[Status.DONE]
+    if old and prepared.extended(old).record["code"] != old.record["code"]:
+        for other_run in open_runs(backend):  # its cells would count as the new code's
+            if other_run.name != notes.name:
+                other_run.shut_out()
+    if prepared.redo:
+        display.say(f"Redo discards {count_of(prepared.discarded, 'finished cell')}.")
+        if prepared.outside:
+            warnings.warn(
+                f"{count_of(prepared.outside, 'more cell')} of the store match, but the workflow "
+                "does not ask for them, so they stay as they are. Redo them with one that does.",
+                stacklevel=4,
+            )
+    if prepared.redo or not prepared.redo_marker:
+        backend.delete(UNDER_WAY)
+    _write_plan(backend, prepared, schema)
+    if prepared.redo_marker:
+        backend.put(UNDER_WAY, prepared.redo_marker)
+    if (reused := prepared.reuse) or prepared.redo:
+        prepared.redo = prepared.reuse = None
+        prepared.look_at(backend, layout := read_layout(backend))
+        _write_plan(backend, prepared, layout.schema)
+    if reused:
+        gained = max(prepared.found.counts[Status.DONE] - done, 0)
+        why = "" if gained else " (no other has the same values of all parameters)"
+        display.say(
+            f"Reused {count_of(gained, 'cell')}{why}; {prepared.cells_to_do:,} left to compute."
+        )
+
+
+def _write_plan(backend: Backend, prepared: Preparation, schema: Schema) -> None:
     before = prepared.stored
 
     def extend(old: Layout | None) -> Layout:
@@ -232,14 +256,6 @@ def _write_plan(backend: Backend, prepared: Preparation, schema: Schema, display
     prepared.stored = prepared.layout = update_layout(backend, extend)
     prepared.intent.renew = False
     save_inputs(backend, prepared.workflow.arrays)
-    if prepared.redo or prepared.reuse:
-        reused, done = prepared.reuse, prepared.found.counts[Status.DONE]
-        prepared.redo = prepared.reuse = None
-        prepared.look_at(backend, prepared.layout)
-        if reused:
-            gained = count_of(max(prepared.found.counts[Status.DONE] - done, 0), "cell")
-            display.say(f"Reused {gained}; {prepared.cells_to_do:,} left to compute.")
-        _write_plan(backend, prepared, prepared.layout.schema, display)
 
 
 @contextmanager
@@ -279,7 +295,7 @@ def _compute(
         prepared.look_at(backend, layout := read_layout(backend))
         if not (pending := prepared.found.counts[Status.PENDING]):
             return None
-        _write_plan(backend, prepared, layout.schema, display)
+        _write_plan(backend, prepared, layout.schema)
         meter.extend(math.prod(prepared.workflow.shape), pending)
         return work()
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import itertools
 import math
 import os
 from collections.abc import Iterable, Sequence
@@ -18,10 +19,13 @@ from sparsesweep.experiment.catalogue import recorded_experiment
 from sparsesweep.sweep.study.comparison import close, stored_outputs
 from sparsesweep.sweep.study.record import (
     Refusal,
+    case_parameters,
+    code_labels,
     current_code,
     joined_records,
     other_experiment,
     parameters_of,
+    repeated_cases,
 )
 from sparsesweep.sweep.study.transfer import Source, cached_reader, copy_cells
 from sparsesweep.sweep.worker.inputs import load_input, save_inputs
@@ -61,9 +65,9 @@ def merge_stores(stores: Iterable[Store], into: Store) -> None:
     identities = sorted(set(map(_identity, backends)))
     earlier = find_layout(backend)
     _check_target(backend, earlier, backends, identities)
-    for other, layout in zip(backends, layouts, strict=True):
-        if found := _differences(layouts[0], layout):
-            raise Refusal(f"{other.url} cannot be merged with {backends[0].url}", found)
+    for (first, a), (second, b) in itertools.combinations(zip(backends, layouts, strict=True), 2):
+        if found := _differences(a, b):
+            raise Refusal(f"{second.url} cannot be merged with {first.url}", found)
     union = _union(_with_same_labels(layouts))
     union = replace(union, record={**union.record, "merged": identities})
 
@@ -80,7 +84,15 @@ def merge_stores(stores: Iterable[Store], into: Store) -> None:
         return replace(old.including(union), record=record)
 
     target = plan(earlier)
-    sources = [Source(*pair, target) for pair in zip(backends, layouts, strict=True)]
+    if found := repeated_cases(target):
+        raise Refusal("The stores cannot be merged", found)
+    superseded = {label for layout in layouts for label in code_labels(layout)[:-1]} - {
+        code_labels(target)[-1]
+    }
+    sources = [
+        Source(source, layout, target, older_than_target=code_labels(layout)[-1] in superseded)
+        for source, layout in zip(backends, layouts, strict=True)
+    ]
     _refuse_disagreement(target, sources + ([Source(backend, earlier, target)] if earlier else []))
     notes = RunNotes.start(backend)
     try:
@@ -117,12 +129,13 @@ def _real(url: str) -> str:
 
 def _differences(first: Layout, other: Layout) -> list[str]:
     a, b = first.record, other.record
-    if found := other_experiment(a, b):
-        return [
-            f"{found[0].partition(' is ')[0]} differs"
-            if a["built_in"] == b["built_in"]
-            else found[0]
-        ]
+    if other_experiment(a, b):
+        kinds = (
+            f"{r['experiment']}, version {r['sampling_version']}{' (built in)' * r['built_in']}"
+            for r in (a, b)
+        )
+        return [f"the experiments are {' and '.join(kinds)}"]
+    found = []
     if "fingerprint" in a and "fingerprint" in b:
         found = [
             f"the code differs: {k}"
@@ -140,11 +153,20 @@ def _differences(first: Layout, other: Layout) -> list[str]:
         ours, theirs = a["inputs"].get(first.fixed[name]), b["inputs"].get(other.fixed[name])
         if ours and theirs and ours != theirs and first.fixed[name] != other.fixed[name]:
             found.append(f"the matrix given as {name} differs")
-    if first.derived.keys() != other.derived.keys():
-        names = ", ".join(sorted(first.derived.keys() ^ other.derived.keys()))
+    kinds_differ = set(case_parameters(first)) ^ set(case_parameters(other))
+    if names := ", ".join(sorted(kinds_differ | first.derived.keys() ^ other.derived.keys())):
         found.append(
-            f"only one has a formula or cases for {names}; `run --reuse` can take its cells"
+            f"they do not give {names} by the same means; `run --reuse` can take their cells"
         )
+    built_in = recorded_experiment(a)
+    for group in built_in.one_of if built_in else a.get("one_of", ()):
+        if (
+            len(
+                {name for s in (first, other) for name in group if s.fixed.get(name, 0) is not None}
+            )
+            > 1
+        ):
+            found.append(f"they give different ones of {' and '.join(group)}")
     if not a["built_in"] and a.get("added", {}) != b.get("added", {}):
         found.append("one began before a parameter was added, so their draws differ")
     return found
@@ -174,14 +196,12 @@ def _union(layouts: Sequence[Layout]) -> Layout:
     differing = [
         k for k in first.fixed if k not in names and len({s.fixed[k] for s in layouts}) > 1
     ]
-    optional = [name for name in differing if any(s.fixed[name] is None for s in layouts)]
-    if len(optional) > 1:
-        raise ValueError(f"The stores give different ones of {' and '.join(optional)}.")
     dims = [*differing, *names]
     largest = max(layouts, key=lambda layout: math.prod(layout.shape))
     chunks = dict(zip(largest.dims, largest.schema.chunks, strict=True))
-    record = functools.reduce(joined_records, (layout.record for layout in reversed(layouts)))
-    record = {**record, "seed": first.record["seed"], "code": current_code(first.record)[-1:]}
+    record = functools.reduce(joined_records, (s.record for s in reversed(layouts)), first.record)
+    newest = max((current_code(layout.record) for layout in layouts), key=len)
+    record = {**record, "code": newest[-1:]}
     # The first seed's trials come first and in order, so that they keep their numbers.
     series = [series for layout in layouts for series in layout.draws.series]
     seeds = list(dict.fromkeys(s.seed for s in series))
@@ -202,6 +222,10 @@ def _union(layouts: Sequence[Layout]) -> Layout:
     workflow = dict(record["workflow"])
     swept = {dim: list(axis) for dim, axis in union.axes.items() if dim in workflow["parameters"]}
     workflow["parameters"] = workflow["parameters"] | swept
+    own = union.draws.series[0]
+    workflow |= {"trials": own.length} | (
+        {"first_trial": own.first} if own.first or "first_trial" in workflow else {}
+    )
     return replace(union, record=record | {"workflow": workflow})
 
 

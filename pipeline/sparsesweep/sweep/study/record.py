@@ -6,8 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sparsesweep.experiment.user_code.format_1 import format_1_hash
 from sparsesweep.experiment.user_code.snapshot import IN_MEMORY
+from sparsesweep.sweep.workflow.derived import CASE
 from sparsesweep.sweep.workflow.loading import Workflow
 from sweepstore.layout import Layout, Schema, Value
 
@@ -36,6 +40,7 @@ def describe_sweep(workflow: Workflow) -> dict[str, Any]:
             if isinstance(p.default, Value)
         },
         "added": workflow.added,
+        "one_of": [list(group) for group in experiment.one_of],
         "varying": sorted(experiment.varying),
         **({"precision": workflow.settings.precision} if workflow.settings.precision else {}),
         "inputs": workflow.inputs,
@@ -53,7 +58,6 @@ class Intent:
 
     accept_changed_code: bool = False
     renew: bool = False  # whether its cells count as made by new code, even if none has changed
-    redo: str | None = None
     varying: set[str] = field(default_factory=set)  # outputs that a rehearsal has seen to vary
 
 
@@ -72,7 +76,9 @@ def merged_layout(old: Layout | None, workflow: Workflow, schema: Schema, intent
     try:
         new = old if found else _with_added(old, workflow).including(asked)
     except ValueError as difference:
-        found.append(f"of the store and the workflow, {difference}")
+        found.append(f"the store and the workflow disagree: {difference}")
+    else:
+        found += repeated_cases(replace(new, record=joined_records(old.record, record)))
     if found:
         raise Refusal(
             "The store holds a different sweep and is left untouched",
@@ -81,21 +87,14 @@ def merged_layout(old: Layout | None, workflow: Workflow, schema: Schema, intent
         )
     code = current_code(old.record)
     if intent.renew or code_changes(old.record, workflow):
-        versions = (r["versions"]["sparsesweep"].split(", ")[-1] for r in (old.record, record))
-        then, now = (
-            known or [version]
-            for known, version in zip((code, record["code"]), versions, strict=True)
-        )
-        record["code"] = then + now
+        then, now = code_labels(old), record["code"] or [record["versions"]["sparsesweep"]]
+        record["code"] = then + ([f"{now[0]}.{len(then)}"] if now[0] in then else now)
     else:
         record["code"] = code
         record["fingerprint"] = old.record.get("fingerprint", {}) | record["fingerprint"]
     if new == old:  # the recorded workflow is the last one that added cells
         record["workflow"] = old.record["workflow"]
-    return replace(
-        new,
-        record=joined_records(old.record, record) | ({"redo": intent.redo} if intent.redo else {}),
-    )
+    return replace(new, record=joined_records(old.record, record))
 
 
 class Refusal(ValueError):
@@ -113,10 +112,13 @@ def current_code(record: Mapping[str, Any]) -> list[str]:
     return [*record["code"], *(present if present != record["code"][-1:] else [])]
 
 
+def code_labels(layout: Layout) -> list[str]:
+    """The same, with the release's number for a built-in experiment that was never redone."""
+    return current_code(layout.record) or layout.record["versions"]["sparsesweep"].split(", ")[-1:]
+
+
 def joined_records(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
-    record = {key: value for key, value in old.items() if key not in ("copying", "redo")} | dict(
-        new
-    )
+    record = {key: value for key, value in old.items() if key != "copying"} | dict(new)
     for key in ("inputs", "input_shapes", "defaults", "added"):
         record[key] = old.get(key, {}) | new.get(key, {})
     record["varying"] = sorted({*old.get("varying", []), *new.get("varying", [])})
@@ -162,7 +164,9 @@ def adopt_store(workflow: Workflow, layout: Layout) -> None:
         else:
             workflow.fixed[name] = values[0]
     for name in layout.axes:  # one value of a swept parameter is a part of the same grid
-        if workflow.fixed.get(name) is not None:
+        if workflow.fixed.get(name) is not None or (
+            name in workflow.fixed and None in layout.axes[name]
+        ):
             workflow.axes[name] = (workflow.fixed.pop(name),)
     for name, value in layout.fixed.items():
         if workflow.axes.get(name) == (value,):
@@ -182,6 +186,32 @@ def adopt_defaults(workflow: Workflow, layout: Layout) -> None:
 
 def parameters_of(layout: Layout) -> list[str]:
     return [*layout.axes, *layout.fixed, *layout.derived]
+
+
+def by_content(layout: Layout, name: str) -> NDArray[Any]:
+    """A parameter's values, with each matrix's digest in place of its label."""
+    values: NDArray[Any] = layout.values(name)
+    digests: Mapping[Value, str] = layout.record["inputs"]
+    if not digests:
+        return values
+    return np.array([digests.get(v, v) for v in values.flat], object).reshape(values.shape)
+
+
+def case_parameters(layout: Layout) -> list[str]:
+    """Those that the dimension of `cases` decides. An experiment may have its own `case`."""
+    if "cases" not in layout.record["workflow"]:
+        return []
+    return [name for name, derived in layout.derived.items() if derived.reads == (CASE,)]
+
+
+def repeated_cases(layout: Layout) -> list[str]:
+    rows = zip(*(by_content(layout, name).flat for name in case_parameters(layout)), strict=True)
+    first: dict[tuple[Value, ...], Value] = {}
+    return [
+        f"the cases {first[row]!r} and {label!r} are one point; write them alike"
+        for row, label in zip(rows, layout.axes.get(CASE, ()), strict=False)
+        if first.setdefault(row, label) != label
+    ]
 
 
 def _with_added(old: Layout, workflow: Workflow) -> Layout:

@@ -1,5 +1,6 @@
 """Selecting the cells that a run is to compute again."""
 
+import hashlib
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -9,9 +10,14 @@ from numpy.typing import NDArray
 
 from sparsesweep.core.errors import unknown
 from sparsesweep.experiment.parameters import Parameter
+from sparsesweep.experiment.seeds import array_digest
+from sparsesweep.sweep.workflow.derived import CASE
 from sparsesweep.sweep.workflow.loading import Workflow
 from sparsesweep.sweep.workflow.ranges import expand_range
 from sweepstore.layout import Index, Layout, Value, taken
+
+# Names the redo whose cells have been discarded but not all computed yet.
+UNDER_WAY = "_runs/redo"
 
 
 class Redo:
@@ -27,16 +33,20 @@ class Redo:
                 raise unknown("parameter to redo", name, names)
             if isinstance(values, Mapping):
                 values = expand_range(values, integers=False)
-            several = isinstance(values, Iterable) and not isinstance(values, str)
+            is_matrix = np.ndim(values) == 2 if hasattr(values, "shape") else False
+            several = isinstance(values, Iterable) and not (isinstance(values, str) or is_matrix)
             self._values[name] = [
                 as_asked(workflow, name, v) for v in (values if several else [values])
             ]
 
-    def __str__(self) -> str:
-        return (
-            " ".join(f"{k}={','.join(map(str, v))}" for k, v in sorted(self._values.items()))
-            or "all"
+    def marker(self, workflow: Workflow) -> bytes:
+        """The same only if the same command is given again."""
+        command = (
+            sorted(self._values.items()),
+            workflow.describe(),
+            workflow.code and workflow.code.digest,
         )
+        return hashlib.sha256(repr(command).encode()).digest()
 
     def cells(self, layout: Layout, index: Index) -> NDArray[np.bool_]:
         """The selection within a block."""
@@ -46,7 +56,7 @@ class Redo:
         inside[...] = True
         for name, values in self._values.items():
             if name == "trial":
-                inside &= np.isin(layout.draws.at(spans[-1])[2], np.array(values))
+                inside &= np.isin(layout.draws.at(spans[-1])[0], np.array(values))
             else:
                 part = taken(layout.values(name), spans[:-1])
                 inside &= np.reshape([value in values for value in part.flat], (*part.shape, 1))
@@ -55,10 +65,12 @@ class Redo:
 
 def as_asked(workflow: Workflow, name: str, value: Any) -> Value:
     """The workflow's own value of a parameter, given as a user types or copies it."""
-    first = workflow.settings.first_trial
-    axis = (
-        range(first, first + workflow.settings.trials) if name == "trial" else workflow.values(name)
-    )
+    if getattr(value, "shape", ()):
+        labels = {digest: label for label, digest in workflow.inputs.items()}
+        value = labels.get(array_digest(value), "such a matrix")
+    if name == CASE and workflow.cases and type(value) is int and 0 <= value < len(workflow.cases):
+        return workflow.axes[CASE][value]
+    axis = workflow.draws.labels.tolist() if name == "trial" else workflow.values(name)
     return axis[locate(axis, name, value, workflow.parameters.get(name), "workflow")]
 
 
@@ -71,6 +83,6 @@ def locate(
         near = {v for v in axis if isinstance(v, float) and math.isclose(v, value, rel_tol=1e-5)}
         value = near.pop() if len(near) == 1 else value
     if value not in axis:
-        some = ", ".join(map(str, axis[:12])) + ", ..." * (len(axis) > 12)
+        some = ", ".join(map(repr, axis[:12])) + ", ..." * (len(axis) > 12)
         raise ValueError(f"The {whose} has no {name} = {value}; it has {some}.")
     return axis.index(value)

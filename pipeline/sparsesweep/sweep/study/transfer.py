@@ -3,19 +3,19 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sparsesweep.sweep.study.record import current_code
+from sparsesweep.sweep.study.record import by_content, case_parameters, code_labels
 from sparsesweep.sweep.workflow.derived import CASE
 from sweepstore.backend import Backend, read_each
 from sweepstore.blocks import Block, commit_block, read_block, read_messages
 from sweepstore.history import read_history
-from sweepstore.layout import Index, Layout, Schema, Value, taken
+from sweepstore.layout import Index, Layout, Schema, taken
 from sweepstore.output import Output, Status
 from sweepstore.plans import update_layout
 
@@ -36,7 +36,7 @@ class Source:
     def __init__(
         self, backend: Backend, layout: Layout, target: Layout, older_than_target: bool = False
     ) -> None:
-        self._present = None if older_than_target else current_code(layout.record)[-1:]
+        self._is_older = older_than_target
         self.backend, self.layout, self._target = backend, layout, target
         self.history = read_history(backend, layout)
         self._trials = target.draws.positions_in(layout.draws)
@@ -64,21 +64,13 @@ class Source:
     def eras(self) -> list[Era]:
         """For each period of the store's history, the code and the outputs of its cells."""
         plans = [*(change.before for change in self.history.changes), self.layout]
-        return [
-            (
-                ()
-                if plan.record["code"][-1:] == self._present
-                else tuple(plan.record["code"][-1:]),
-                tuple(
-                    sorted(
-                        o
-                        for o in plan.schema.outputs
-                        if period not in self.history.lacking.get(o, ())
-                    )
-                ),
-            )
-            for period, plan in enumerate(plans)
-        ]
+        labels, eras = code_labels(self.layout), list[Era]()
+        for period, plan in enumerate(plans):
+            label = labels[max(len(plan.record["code"]) - 1, 0)]
+            lacking = {name for name, periods in self.history.lacking.items() if period in periods}
+            older = (label,) if self._is_older or label != labels[-1] else ()
+            eras.append((older, tuple(sorted(plan.schema.outputs.keys() - lacking))))
+        return eras
 
     def fetch(self, index: Index, schema: Schema, read: "Reader") -> Fetched:
         """The cells of one of the target's blocks."""
@@ -141,22 +133,18 @@ class Source:
 
     def _places_along(self, dim: str) -> NDArray[np.intp]:
         """For the target's points, the position along one of this store's axes, or -1."""
-        names = [dim]
-        if dim == CASE and (
-            of_cases := [k for k, d in self.layout.derived.items() if d.reads == (CASE,)]
-        ):
-            names = of_cases
+        names = (dim == CASE and case_parameters(self.layout)) or [dim]
         rows = zip(*(self._theirs(name).flat for name in names), strict=True)
         places = {row: place for place, row in enumerate(rows)}
         look_up = np.frompyfunc(lambda *row: places.get(row, -1), len(names), 1)
         return np.asarray(look_up(*map(self._ours, names)), np.intp)
 
     def _theirs(self, name: str) -> NDArray[Any]:
-        values = _by_content(self.layout, name)
+        values = by_content(self.layout, name)
         return values.reshape(()) if name in self.layout.fixed else values
 
     def _ours(self, name: str) -> NDArray[Any]:
-        return _by_content(self._target, name)
+        return by_content(self._target, name)
 
 
 Reader = Callable[[Source, Index], Fetched]
@@ -208,7 +196,11 @@ def _plan_of_era(
     plan: Callable[[Layout | None], Layout], era: Era, sources: Sequence[Source], old: Layout | None
 ) -> Layout:
     final, (older_code, outputs) = plan(old), era
-    present = final.record["code"][-1:]
+    present = (
+        code_labels(final)[-1:]
+        if older_code or (old and old.record["code"])
+        else final.record["code"][-1:]
+    )
     code, label = old.record["code"] if old else [], list(older_code) or present
     schema = old.schema if old else Schema(final.schema.chunks, {}, {})
     for source in sources:
@@ -217,15 +209,6 @@ def _plan_of_era(
         )
     history = {"code": code if code[-1:] == label else code + label, "copying": present}
     return replace(final, schema=schema, record={**final.record, **history})
-
-
-def _by_content(layout: Layout, name: str) -> NDArray[Any]:
-    """A parameter's values, with each matrix's digest in place of its label."""
-    values: NDArray[Any] = layout.values(name)
-    digests: Mapping[Value, str] = layout.record["inputs"]
-    if not digests:
-        return values
-    return np.array([digests.get(v, v) for v in values.flat], object).reshape(values.shape)
 
 
 def _recoded(codes: NDArray[Any], old: Output, new: Output) -> NDArray[Any]:

@@ -28,7 +28,13 @@ _SYNTAX = (
 
 def _rounding(function: Callable[[float], int]) -> Callable[[float], int]:
     """ceil(0.07 * 100) is 7, whichever way the product's last bit fell."""
-    return lambda x: function(snapped(x))
+
+    def rounded(x: float, *digits: int) -> int:
+        if digits:
+            raise ValueError("rounding takes one number, as in round(10 * x) / 10")
+        return function(snapped(x))
+
+    return rounded
 
 
 def _of_numbers(function: Callable[..., Any]) -> Callable[..., Any]:

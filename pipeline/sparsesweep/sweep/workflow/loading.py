@@ -47,6 +47,7 @@ class Workflow:
     # Parameters added since the store began. At these values they leave its draws as they were.
     added: dict[str, Value] = field(default_factory=dict)
     round_trials: int | None = None  # with a precision, how many of the trials are at stake now
+    all_trials: Trials | None = None  # a redo covers those of the store too
 
     @functools.cached_property
     def code(self) -> Snapshot | None:
@@ -55,11 +56,12 @@ class Workflow:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (*map(len, self.axes.values()), self.round_trials or self.settings.trials)
+        return (*map(len, self.axes.values()), len(self.draws))
 
     @property
     def draws(self) -> Trials:
-        return Trials.of(self.settings.seed, self.settings.first_trial, self.shape[-1])
+        seed, first, count = self.settings.seed, self.settings.first_trial, self.settings.trials
+        return self.all_trials or Trials.of(seed, first, self.round_trials or count)
 
     def as_layout(self, schema: Schema | None = None) -> Layout:
         """The workflow's own cells, as a store would hold them."""

@@ -104,7 +104,8 @@ def parse_assignments(assignments: list[str]) -> dict[str, Any]:
         key, found, text = assignment.partition("=")
         if not found or not text.strip():
             raise ValueError(f"Expected KEY=VALUE, not {assignment!r}.")
-        values[key.strip()] = _parse_value(text.strip())
+        is_label = key.strip() == "case" and "=" in text  # such as "m=20, n=50"
+        values[key.strip()] = text.strip() if is_label else _parse_value(text.strip())
     return values
 
 
