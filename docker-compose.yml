@@ -5,7 +5,7 @@
 #   docker compose run --rm submit demo --store results/demo.zarr
 #
 # Every user of the host can reach every container's address, so a port either asks for a key,
-# stays on its container's loopback, or (the dashboard) takes no work.
+# stays on its container's loopback, or (the dashboard) accepts no code.
 
 x-container: &container
   image: ${COMPOSE_PROJECT_NAME}-node
