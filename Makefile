@@ -25,7 +25,9 @@ lint: .venv/installed-test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Hundreds of worker processes start, and each would otherwise compile our source again.
 test: lint
+	$(BIN)/python -m compileall -q pipeline storage
 	$(BIN)/pytest -n 2
 
 test-slow: .venv/installed-test

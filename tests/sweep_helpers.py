@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Literal
 
-import xarray as xr
-
 import sparsesweep as ss
 
 
@@ -23,6 +21,8 @@ def run(workflow, store, workers=1, **options):
 
 
 def assert_same_outcomes(first, second):
+    import xarray as xr  # workers import this module for `coin`, and need none
+
     xr.testing.assert_equal(first.drop_vars("seconds"), second.drop_vars("seconds"))
 
 

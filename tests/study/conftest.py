@@ -1,12 +1,9 @@
 import pytest
-
-import sparsesweep as ss
+from sweep_helpers import run
 
 
 @pytest.fixture
-def sweep(client, tmp_path, monkeypatch):
+def sweep(tmp_path, monkeypatch):
     """Runs a workflow into a store of the test's own folder."""
     monkeypatch.chdir(tmp_path)
-    return lambda store, workflow, **options: ss.run(
-        workflow, store, client, progress=False, **options
-    )
+    return lambda store, workflow, **options: run(workflow, store, **options)
