@@ -7,7 +7,10 @@ from .analysis.report import report as report
 from .analysis.results import open_results as open_results
 from .analysis.statistics.crossing import crossing as crossing
 from .analysis.statistics.differences import paired_difference as paired_difference
+from .analysis.statistics.means import Means as Means
+from .analysis.statistics.means import mean_output as mean_output
 from .analysis.statistics.probability import success_probability as success_probability
+from .analysis.statistics.transition import fit_transition as fit_transition
 from .core.errors import InfeasibleError as InfeasibleError
 from .core.errors import NotRegularError as NotRegularError
 from .core.errors import UnprovedError as UnprovedError

@@ -1,3 +1,6 @@
+from .axes import as_axes as as_axes
+from .axes import derived_parameters as derived_parameters
+from .axes import is_numeric as is_numeric
 from .plots.curves import heat_maps as heat_maps
 from .plots.curves import plot_curves as plot_curves
 from .plots.curves import plot_heat_map as plot_heat_map
@@ -10,9 +13,9 @@ from .plots.layout import axes_or_new as axes_or_new
 from .plots.layout import by_importance as by_importance
 from .plots.layout import each_figure as each_figure
 from .plots.layout import fill_panels as fill_panels
-from .plots.layout import is_numeric as is_numeric
 from .plots.layout import panels as panels
 from .plots.layout import slices as slices
+from .plots.layout import trimmed as trimmed
 from .plots.layout import with_dims as with_dims
 from .plots.saving import save_figures as save_figures
 from .plots.style import COLOURS as COLOURS
@@ -23,5 +26,6 @@ from .statistics.outcomes import finished_output as finished_output
 from .statistics.outcomes import output_means as output_means
 from .statistics.outcomes import quartiles as quartiles
 from .statistics.outcomes import require_dimension as require_dimension
+from .statistics.summary import crossing_table as crossing_table
 from .statistics.summary import summary_table as summary_table
 from .statistics.summary import thinned as thinned

@@ -17,7 +17,7 @@ from sparsesweep.analysis.output_folder import OutputFolder
 from sparsesweep.analysis.plots.saving import save_figures
 from sparsesweep.analysis.results import Results, as_dataset
 from sparsesweep.analysis.statistics.outcomes import status_counts
-from sparsesweep.analysis.statistics.summary import summary_table
+from sparsesweep.analysis.statistics.summary import crossing_table, summary_table
 from sparsesweep.experiment.catalogue import recorded_experiment
 from sparsesweep.experiment.definition import Experiment
 from sweepstore.metadata import as_text
@@ -31,7 +31,7 @@ def report(
 ) -> list[Path]:
     """Write the figures as PNG and PDF, and report.html, into `folder`; the page's path is last.
 
-    The page needs no other file. It holds the figures, a table of results, the errors, the
+    The page needs no other file. It holds the figures, the crossings and results, the errors, the
     workflow and the versions of the libraries. `results` is a store or its dataset. A store holds
     no code, so give your own `experiment` to have its `success` and `figures` used. Only files that
     sparsesweep wrote are replaced.
@@ -60,6 +60,7 @@ def report(
             p.stem: base64.b64encode(p.read_bytes()).decode() for p in paths if p.suffix == ".png"
         },
         table=table,
+        crossings=crossing_table(results, MAX_ROWS, experiment=experiment),
         outputs={
             name: v.attrs["long_name"]
             for name, v in results.items()

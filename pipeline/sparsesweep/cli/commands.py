@@ -8,7 +8,7 @@ import time
 import traceback
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -26,6 +26,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+FEW_SETTINGS = 12  # so many are listed even beside their crossings
 STORE_HELP = "A folder or an s3:// URL."
 Workflow = Annotated[str, Argument(help="A workflow file, or a name from `list`.")]
 Store = Annotated[str, Argument(help=STORE_HELP)]
@@ -192,10 +193,12 @@ def report(
 
 @app.command()
 def export(
-    store: Store, file: Annotated[Path, Argument(help="A .csv or .nc (netCDF) file.")]
+    store: Store,
+    file: Annotated[Path, Argument(help="A .csv, .nc (netCDF) or .tex file.")],
+    experiment: OwnExperiment = None,
 ) -> None:
-    """Write a store's cells to a CSV or netCDF file."""
-    ss.export(ss.open_results(store), file)
+    """Write a store's cells to a CSV or netCDF file, or its probabilities to a LaTeX table."""
+    ss.export(store, file, experiment=experiment)
     print(file)
 
 
@@ -231,13 +234,24 @@ def certify(
 
 
 def _present(store: str, experiment: ss.Experiment) -> None:
-    results = ss.open_results(store)
-    table = ss.analysis.summary_table(results, experiment=experiment)
-    print(table.to_string(index=False, float_format="{:.4g}".format), flush=True)
-    if meaning := table.attrs.get("success"):
+    results = ss.analysis.as_dataset(store)
+    crossings = ss.analysis.crossing_table(results, experiment=experiment)
+    settings = ss.analysis.summary_table(results, experiment=experiment)
+
+    def show(table: Any, rows: str) -> None:
+        print(table.to_string(index=False, float_format="{:.4g}".format), flush=True)
+        if table.attrs[rows] > len(table):
+            print(
+                f"({len(table)} of {table.attrs[rows]:,} {rows}; `report` and `export` give more)"
+            )
+
+    if crossings.empty or settings.attrs["settings"] <= FEW_SETTINGS:
+        show(settings, "settings")
+    if not crossings.empty:
+        print(f"The {crossings.attrs['along']} at which P(success) passes 0.5, with 95% intervals:")
+        show(crossings, "curves")
+    if meaning := settings.attrs["success"]:
         print(f"Success: {meaning}")
-    if (settings := table.attrs.get("settings", 0)) > len(table):
-        print(f"({len(table)} of {settings:,} settings; `report` and `export` give more)")
     paths = ss.analysis.save_figures(results, _beside(store, "figures"), experiment=experiment)
     print("Figures:", *paths, sep="\n  ")
 

@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from sparsesweep.analysis.axes import in_order, values_of
-from sparsesweep.analysis.plots.layout import axes_or_new, fill_panels, is_numeric, slices
+from sparsesweep.analysis.axes import in_order, is_numeric, values_of
+from sparsesweep.analysis.plots.layout import axes_or_new, fill_panels, slices, tried
 from sparsesweep.analysis.plots.style import line_colours, symbol, value_text
 
 
@@ -71,9 +71,12 @@ def plot_curves(
     data = data.squeeze([dim for dim in data.dims if dim != x and data.sizes[dim] == 1])
     _require_dims(data["_y"], [x], most=2)
     data = in_order(data, x)
-    at = _place(ax, "x", data[x])
+    places = _place(ax, "x", data[x])
     curves = list(slices(data, [x]))
     for (label, curve), colour in zip(curves, line_colours(len(curves)), strict=True):
+        # A merged store has points that only other curves were run at.
+        drawn_at = curve.notnull().to_dataarray("_part").any("_part").values
+        at, curve = places[drawn_at], curve.isel({x: drawn_at})
         options: dict[str, Any] = {"marker": "o" if len(at) <= 25 else "", "label": label or None}
         options |= {"color": colour} if label else {}
         (drawn,) = ax.plot(at, curve["_y"], **options | line)
@@ -102,7 +105,7 @@ def plot_probability(
     2
     """
     require_probabilities(probabilities)
-    lower, upper = probabilities["lower"], probabilities["upper"]
+    lower, upper = (probabilities[end].where(tried(probabilities)) for end in ("lower", "upper"))
     ax = plot_curves(probabilities["probability"], x, lower=lower, upper=upper, ax=ax, **options)
     ax.set(ylim=(-0.03, 1.03), ylabel="probability of success")
     return ax

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from functools import partial
-from typing import Any
 
 import xarray as xr
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sparsesweep.analysis.plots.curves import (
@@ -15,7 +15,14 @@ from sparsesweep.analysis.plots.curves import (
     plot_heat_map,
     plot_probability,
 )
-from sparsesweep.analysis.plots.layout import by_importance, each_figure, fill_panels, slices
+from sparsesweep.analysis.plots.layout import (
+    by_importance,
+    each_figure,
+    fill_panels,
+    slices,
+    tried,
+    tried_slices,
+)
 from sparsesweep.analysis.plots.style import symbol
 from sparsesweep.analysis.statistics.outcomes import is_yes_no, output_means, own_criterion
 from sparsesweep.analysis.statistics.probability import success_probability
@@ -57,11 +64,22 @@ def _figures(table: xr.Dataset, stem: str, label: str) -> Figures:
 
 def _figure(table: xr.Dataset, dims: list[Hashable], label: str) -> Figure:
     is_probability = "probability" in table and "trials" in table
-    values = table["probability" if is_probability else next(iter(table))]
+    name = "probability" if is_probability else next(iter(table))
+    values = table[name]
     if len(dims) == 2 and table.sizes[dims[1]] > MAX_CURVES:
         limits = (0, 1) if is_probability else (float(values.min()), float(values.max()))
         one_map = partial(plot_heat_map, x=dims[0], y=dims[1], colorbar=False, clim=limits)
-        return heat_maps(slices(values, dims), one_map, label)
-    plot: Any = plot_probability if is_probability else plot_curves
-    parts = slices(table if is_probability else values, dims)
-    return fill_panels(parts, lambda part, ax: plot(part, dims[0], ax=ax).set_ylabel(label))[0]
+        return heat_maps(
+            [(title, part[name]) for title, part in tried_slices(table, dims)], one_map, label
+        )
+
+    def plot(part: xr.Dataset, ax: Axes) -> None:
+        if is_probability:
+            plot_probability(part, dims[0], ax=ax)
+        else:
+            plot_curves(part[name], dims[0], ax=ax)
+        ax.set_ylabel(label)
+
+    # Panels share one legend, so each keeps all its curves and their colours.
+    parts = list(slices(table, dims))
+    return fill_panels([part for part in parts if tried(part[1]).any()] or parts, plot)[0]

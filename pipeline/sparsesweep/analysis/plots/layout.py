@@ -12,8 +12,11 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sparsesweep.analysis.plots.style import setting
+from sparsesweep.analysis.axes import derived_parameters, is_numeric
+from sparsesweep.analysis.plots.style import CASE, setting, symbol
+from sparsesweep.analysis.results import evaluated
 from sparsesweep.analysis.statistics.summary import thinned
+from sweepstore.output import Status
 
 MAX_FIGURES = 12
 COLUMNS = 3
@@ -53,7 +56,31 @@ def slices(data: Any, keep: Sequence[Hashable]) -> Iterator[tuple[str, Any]]:
     others = [dim for dim in data.dims if dim not in keep]
     for index in np.ndindex(*(data.sizes[dim] for dim in others)):
         part = data.isel(dict(zip(others, index, strict=True)))
-        yield ", ".join(setting(data[dim][i]) for dim, i in zip(others, index, strict=True)), part
+        yield ", ".join(setting(part[dim]) for dim in others), part
+
+
+def tried(data: xr.Dataset) -> xr.DataArray:
+    """The points of the grid at which some trial has ended, in results or a table of them."""
+    if "status" in data:
+        ended = data["status"].isin([Status.DONE.value, Status.ERROR.value])
+    elif {"trials", "errors"} <= set(data):
+        ended = data["trials"] + data["errors"] > 0
+    else:
+        ended = data.notnull().to_dataarray("_output").any("_output")
+    return evaluated(ended.any({"trial"} & set(ended.dims)))
+
+
+def trimmed(data: xr.Dataset) -> xr.Dataset:
+    """Leave out the values at which nothing was tried, as in the corners of a merged store."""
+    ended = tried(data)
+    kept = {dim: ended.any(set(ended.dims) - {dim}).values for dim in ended.dims}
+    return data.isel({dim: mask for dim, mask in kept.items() if mask.any() and not mask.all()})
+
+
+def tried_slices(data: xr.Dataset, keep: Sequence[Hashable]) -> list[tuple[str, xr.Dataset]]:
+    """The `slices` in which something was tried, each `trimmed`; all of them if nothing was."""
+    parts = list(slices(data, keep))
+    return [(title, trimmed(part)) for title, part in parts if tried(part).any()] or parts
 
 
 def fill_panels(
@@ -79,7 +106,8 @@ def by_importance(data: xr.Dataset, most_panels: int) -> list[Hashable]:
 
 def with_dims(data: xr.Dataset, dims: Sequence[str]) -> xr.Dataset:
     """Turn those of `dims` that are fixed parameters into dimensions of length 1."""
-    return data.expand_dims([dim for dim in dims if dim not in data.dims])
+    varying = [*data.dims, *derived_parameters(data)]
+    return data.expand_dims([dim for dim in dims if dim not in varying])
 
 
 def each_figure(
@@ -87,17 +115,34 @@ def each_figure(
 ) -> Iterator[tuple[str, Figure]]:
     """Draw one named figure for each slice of the dimensions beyond `keep`.
 
-    Past MAX_FIGURES slices, the longest of those dimensions are thinned out evenly.
+    Past MAX_FIGURES slices, the longest of those dimensions are thinned out evenly. Slices and
+    values at which nothing was tried are left out.
     """
+    data = trimmed(data)
     sizes = {dim: size for dim, size in data.sizes.items() if dim not in keep}
-    parts = list(slices(data.isel(thinned(sizes, MAX_FIGURES)), keep))
+    ended = tried(data)
+    if ended.any(set(ended.dims) - set(sizes)).sum() > MAX_FIGURES or not ended.any():
+        data = data.isel(thinned(sizes, MAX_FIGURES))
+    parts = tried_slices(data, keep)
     for number, (title, part) in enumerate(parts, start=1):
         figure = draw(part)
-        if title:
-            figure.suptitle(title)
+        if title := "; ".join(filter(None, [title, *_derived_notes(data, part)])):
+            figure.suptitle(title, wrap=True)
         yield (f"{stem}-{number}" if len(parts) > 1 else stem), figure
 
 
-def is_numeric(values: xr.DataArray) -> bool:
-    """Whether the values can be placed on a numeric axis."""
-    return values.dtype.kind in "iuf" and bool(np.isfinite(values).all())
+def _derived_notes(data: xr.Dataset, part: xr.Dataset) -> Iterator[str]:
+    """What the axes and the title do not say: which other parameters move with them."""
+    in_label = str(part[CASE].values) if CASE in part.coords else ""
+    following: dict[tuple[Hashable, ...], list[str]] = {}
+    for name in derived_parameters(data):
+        values = part[name]
+        if name == CASE or (f"{name}=" in in_label and (CASE in part.dims or not values.ndim)):
+            continue
+        if len(set(values.values.flat)) == 1:
+            yield setting(values[(0,) * values.ndim])
+        else:
+            following.setdefault(values.dims, []).append(symbol(values))
+    for dims, names in following.items():
+        sources = " and ".join(symbol(part[dim]) for dim in dims)
+        yield f"{', '.join(names)} {'vary' if len(names) > 1 else 'varies'} with {sources}"

@@ -13,6 +13,7 @@ from matplotlib.colors import Normalize
 from sparsesweep.analysis.axes import values_of
 from sweepstore.metadata import as_text
 
+CASE = "case"  # the dimension whose labels name their own parameters
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 STYLE: Any = {
@@ -52,7 +53,10 @@ def value_text(value: Any) -> str:
 
 def setting(value: xr.DataArray) -> str:
     """For example "α = ∞"."""
-    return f"{symbol(value)} = {value_text(*values_of(value))}"
+    text = value_text(*values_of(value))
+    if value.name == CASE and "=" in text:
+        return text.replace("=", " = ")
+    return f"{symbol(value)} = {text}"
 
 
 def colour_scale(highest: float) -> ScalarMappable:

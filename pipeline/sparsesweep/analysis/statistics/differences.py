@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy.special import ndtri, stdtrit
+from scipy.special import ndtri
 
 from sparsesweep.analysis.axes import values_of
-from sparsesweep.analysis.results import Results, as_dataset, evaluated
+from sparsesweep.analysis.results import Results, as_dataset
 from sparsesweep.analysis.statistics.interruptions import interrupted_as_errors
+from sparsesweep.analysis.statistics.means import numeric_output, student_interval
 from sparsesweep.analysis.statistics.outcomes import (
     PENDING,
     SUCCESS,
     UNDECIDED,
     Criterion,
+    along_parameter,
     availability,
     counted,
     described,
-    finished_output,
     is_open,
     outcomes,
-    require_dimension,
     tail_probability,
     without_clashes,
 )
@@ -54,15 +53,17 @@ def paired_difference(
     >>> ss.paired_difference(results, "k", 1, 12, "identifiable").difference.values
     array([1., 1.])
     """
-    results, tail = as_dataset(results), tail_probability(confidence)
+    results = as_dataset(results)
+    tail = tail_probability(confidence, results)
     if output is not None and (success is not None or criteria):
         raise ValueError("give either an output or a criterion of success, not both")
     outcome = availability(results, output) if output else outcomes(results, success, criteria)
     a, b = _pair(outcome, along, first, second)
     table = _tally_pairs(a, b)
     if output:
-        a, b = _pair(without_clashes(finished_output(results, output)), along, first, second)
-        estimates = _of_means(a - b, tail)
+        a, b = _pair(without_clashes(numeric_output(results, output)), along, first, second)
+        names = ("difference", "lower", "upper", "pairs")
+        estimates = xr.Dataset(dict(zip(names, student_interval(a - b, tail), strict=True)))
     else:
         sure = table
         if table.pending.any():
@@ -75,7 +76,9 @@ def paired_difference(
 def _pair(
     values: xr.DataArray, along: str, first: Any, second: Any
 ) -> tuple[xr.DataArray, xr.DataArray]:
-    require_dimension(values, along)
+    values = along_parameter(values, along)
+    # What is derived from it differs between the two settings.
+    values = values.drop_vars([k for k in values.coords if k != along and along in values[k].dims])
     swept = values_of(values[along])
     first, second = (value if value in swept else with_infinity(value) for value in (first, second))
     for value in (first, second):
@@ -118,17 +121,3 @@ def _of_proportions(seen: xr.Dataset, sure: xr.Dataset, tail: float) -> xr.Datas
 def _bonett_price(only_a: Any, only_b: Any, total: Any, z: float) -> Any:
     p, q = (only_a + 1) / (total + 2), (only_b + 1) / (total + 2)
     return (p - q + z * np.sqrt((p + q - (p - q) ** 2) / (total + 2))).clip(-1, 1)
-
-
-def _of_means(difference: xr.DataArray, tail: float) -> xr.Dataset:
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # too few give NaN
-        moments = {
-            "difference": difference.mean("trial"),
-            "_variance": difference.var("trial", ddof=1),
-            "pairs": difference.count("trial"),
-        }
-        s = evaluated(xr.Dataset(moments))
-    freedom = (s.pairs - 1).where(s.pairs > 1)
-    margin = stdtrit(freedom, 1 - tail) * np.sqrt(s["_variance"] / s.pairs)
-    bounds = {"lower": s.difference - margin, "upper": s.difference + margin}
-    return s.assign(bounds)[["difference", "lower", "upper", "pairs"]]

@@ -22,7 +22,8 @@ def interrupted_as_errors(outcome: xr.DataArray, results: xr.Dataset) -> xr.Data
         outcome = outcome.assign_coords(trial=range(outcome.sizes["trial"]))
     if not outcome.indexes["trial"].is_monotonic_increasing:
         return interrupted_as_errors(outcome.sortby("trial"), results).reindex_like(outcome)
-    of_criteria = set(outcome.dims) - set(without_clashes(results["status"]).dims)
+    of_criteria = set(outcome.dims) - {"trial", *without_clashes(results["status"]).coords}
+    of_criteria -= set(results["status"].dims)
     pending = outcome.isel(dict.fromkeys(of_criteria, 0), drop=True) == PENDING
 
     numbers = outcome["trial"].reset_coords(drop=True) // results.attrs.get("trials_per_block", 1)

@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from sparsesweep.analysis.axes import COUNTS_TRIALS, as_axes
 from sparsesweep.analysis.results import evaluated, with_symbols
 from sparsesweep.analysis.statistics.categories import categorical_outputs, comparable_with_words
 from sparsesweep.analysis.statistics.gaps import judged, lacking, where_computed, without_gaps
+from sparsesweep.analysis.statistics.intervals import ADAPTIVE_TAIL_SHARE
 from sparsesweep.core.errors import unknown
 from sparsesweep.core.infinity import with_infinity
 from sparsesweep.experiment.catalogue import recorded_experiment
@@ -31,11 +33,11 @@ _TABLE_VARIABLES = {
 }
 
 
-def tail_probability(confidence: float) -> float:
+def tail_probability(confidence: float, results: xr.Dataset) -> float:
     """The probability that a two-sided interval leaves out at each end."""
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must lie strictly between 0 and 1, not {confidence}")
-    return (1 - confidence) / 2
+    return (1 - confidence) / 2 * (ADAPTIVE_TAIL_SHARE if "precision" in results.attrs else 1)
 
 
 def described(table: xr.Dataset, results: xr.Dataset, confidence: float) -> xr.Dataset:
@@ -47,9 +49,10 @@ def described(table: xr.Dataset, results: xr.Dataset, confidence: float) -> xr.D
     return with_symbols(table)
 
 
-def without_clashes(values: xr.DataArray) -> xr.DataArray:
+def without_clashes(values: xr.DataArray, *also: str) -> xr.DataArray:
     """Add an underscore to parameters that have the name of a derived table's variable."""
-    return values.rename({name: f"{name}_" for name in values.coords if name in _TABLE_VARIABLES})
+    taken = _TABLE_VARIABLES.union(also)
+    return values.rename({name: f"{name}_" for name in values.coords if name in taken})
 
 
 def status_counts(results: xr.Dataset, over: str | None = None) -> dict[Status, xr.DataArray]:
@@ -72,6 +75,21 @@ def require_dimension(data: xr.DataArray, name: str) -> None:
     swept = [str(dim) for dim in data.dims if dim != "trial"]
     if name not in swept:
         raise unknown("swept parameter", name, swept)
+
+
+def along_parameter(data: xr.DataArray, name: str) -> xr.DataArray:
+    """`data` with the dimension `name`, which may be derived from one swept parameter or case."""
+    if name in data.coords and data[name].ndim and name not in data.dims:
+        swapped = as_axes(data, [name])
+        if swapped is None or name not in swapped.dims:
+            swept = " and ".join(map(str, data[name].dims))
+            raise ValueError(
+                f"{name} is derived from {swept}, and does not tell their values apart; "
+                "name a swept parameter, or first choose values with .sel()"
+            )
+        data = swapped
+    require_dimension(data, name)
+    return data
 
 
 def own_criterion(
@@ -136,7 +154,8 @@ def output_means(results: xr.Dataset) -> xr.Dataset:
         "pending": cells["status"] == Status.PENDING.value,
     }
     named = {name + "_" * (name in means.variables): mask for name, mask in left_out.items()}
-    return means.assign_coords(counted(named).data_vars)
+    marked = {name: n.assign_attrs({COUNTS_TRIALS: 1}) for name, n in counted(named).items()}
+    return means.assign_coords(marked)
 
 
 def counted(masks: Mapping[str, xr.DataArray], *also_over: str) -> xr.Dataset:

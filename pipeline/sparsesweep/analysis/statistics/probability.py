@@ -8,7 +8,7 @@ import xarray as xr
 
 from sparsesweep.analysis.results import Results, as_dataset, with_symbols
 from sparsesweep.analysis.statistics.interruptions import interrupted_as_errors
-from sparsesweep.analysis.statistics.intervals import ADAPTIVE_TAIL_SHARE, clopper_pearson
+from sparsesweep.analysis.statistics.intervals import clopper_pearson
 from sparsesweep.analysis.statistics.outcomes import (
     Criterion,
     described,
@@ -40,13 +40,13 @@ def success_probability(
     >>> ss.success_probability(results, "identifiable").probability.sel(alpha=2).values
     array([1., 1., 0.])
     """
-    results, tail = as_dataset(results), tail_probability(confidence)
+    results = as_dataset(results)
+    tail = tail_probability(confidence, results)
     outcome = outcomes(results, success, criteria)
     table = tally(outcome)
     sure = tally(interrupted_as_errors(outcome, results)) if table.pending.any() else table
     successes, failures = sure.successes, sure.trials - sure.successes
     attempted = sure.trials + sure.errors > 0
-    tail *= ADAPTIVE_TAIL_SHARE if "precision" in results.attrs else 1
     lower, upper = clopper_pearson(successes, failures, sure.errors, tail)
     estimates = {
         "probability": table.successes / table.trials.where(table.trials > 0),

@@ -1,4 +1,4 @@
-"""A short table of any experiment's results."""
+"""Short tables of any experiment's results."""
 
 from __future__ import annotations
 
@@ -11,8 +11,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sparsesweep.analysis.axes import values_of
+from sparsesweep.analysis.axes import derived_parameters, is_categorical, is_numeric, values_of
 from sparsesweep.analysis.results import Results, as_dataset
+from sparsesweep.analysis.statistics.crossing import crossing
+from sparsesweep.analysis.statistics.curves import passes
 from sparsesweep.analysis.statistics.gaps import lacking
 from sparsesweep.analysis.statistics.outcomes import (
     applicable,
@@ -25,6 +27,9 @@ from sparsesweep.analysis.statistics.outcomes import (
 from sparsesweep.analysis.statistics.probability import success_probability
 from sparsesweep.experiment.definition import Experiment
 from sweepstore.output import Status
+
+_MAX_CATEGORIES = 1000  # combinations of words, past which they too are thinned
+_FEWEST_POINTS = 3  # of a curve
 
 
 def thinned(sizes: Mapping[Hashable, int], most: int) -> dict[Hashable, Any]:
@@ -51,16 +56,17 @@ def summary_table(
     If any trials are errors, undecided or pending, columns count them and give the 95% interval of
     P(success). A column `without x` counts the finished trials that never computed the output x.
 
-    A larger grid is thinned evenly to `max_rows`. `attrs["settings"]` says how many it has in all,
-    and `attrs["success"]` what success means. A store holds no code, so give your own `experiment`
-    to have its `success` used.
+    The numbers of a larger grid are thinned evenly to `max_rows`, but every word and case is kept.
+    Derived parameters stand beside the swept ones. `attrs["settings"]` counts the whole grid,
+    and `attrs["success"]` says what success means. A store holds no code, so give your own
+    `experiment` to have its `success` used.
 
     >>> ss.analysis.summary_table(results, max_outputs=1).columns.tolist()
     ['k', 'alpha', 'trials', 'P(success)', 'mean identifiable']
     """
     results = applicable(as_dataset(results))
     sizes = {dim: size for dim, size in results.status.sizes.items() if dim != "trial"}
-    shown = results.isel(thinned(sizes, max_rows))
+    shown = results.isel(_rows(results, list(sizes), max_rows))
     counts = status_counts(shown, "trial")
     left_out = {"errors": counts[Status.ERROR], "pending": counts[Status.PENDING]}
     names, estimates = output_names(shown), {}
@@ -86,13 +92,74 @@ def summary_table(
     return table
 
 
+def crossing_table(
+    results: Results, max_rows: int = 60, *, experiment: Experiment | None = None
+) -> pd.DataFrame:
+    """One row for each curve of P(success): where it passes ½, and its first and last value.
+
+    The curves run along `attrs["along"]`, the parameter that shows the transition best. The table
+    is empty if there is none. `attrs["curves"]` counts them all; the rest is as in `summary_table`.
+
+    >>> ss.analysis.crossing_table(results).columns.tolist()[:4]
+    ['alpha', 'crossing', 'lower', 'upper']
+    """
+    results = applicable(as_dataset(results))
+    criterion = own_criterion(results, experiment)
+    judged = success_probability(results, criterion) if criterion else None
+    if judged is None or (along := _transition_axis(judged.probability)) is None:
+        return pd.DataFrame()
+    dims = [dim for dim in judged.probability.dims if dim != along]
+    rows = _rows(judged, dims, max_rows)
+    # A parameter that has the name of a table's variable has an underscore only in the table.
+    own_names = dict(
+        zip(judged.probability.dims, (d for d in results.status.dims if d != "trial"), strict=False)
+    )
+    shown = results.isel({own_names[dim]: at for dim, at in rows.items() if dim in own_names})
+    found = crossing(shown, str(along), success=criterion).isel(
+        {dim: at for dim, at in rows.items() if dim not in own_names}
+    )
+    curves = judged.probability.isel(rows).sortby(along)
+    known = curves.notnull()
+    ends = {
+        "P first": curves.where(known.cumsum(along) == 1).max(along),
+        "P last": curves.where(known.cumsum(along) == known.sum(along)).max(along),
+    }
+    counts = {"errors": found.errors - found.undecided, **found[["pending", "undecided"]]}
+    columns = {**found[["crossing", "lower", "upper"]], **ends, "trials": found.trials}
+    columns |= {name: count for name, count in counts.items() if count.any()}
+    series = [pd.Series(v.transpose(*dims).values.ravel(), name=k) for k, v in columns.items()]
+    table = pd.concat([*_settings(found, dims), *series], axis=1)
+    table = table[(found.trials + found.errors).transpose(*dims).values.ravel() > 0]
+    table = table.reset_index(drop=True)
+    in_all = int((judged.trials + judged.errors > 0).any(along).sum())
+    table.attrs = {"along": along, "curves": in_all, "success": _in_words(criterion)}
+    return table
+
+
+def _transition_axis(probability: xr.DataArray) -> Hashable | None:
+    """The dimension with the most values, discounted by the share of curves that miss ½."""
+    scores = {}
+    for dim, size in probability.sizes.items():
+        if size >= _FEWEST_POINTS and is_numeric(probability[dim]):
+            curves = probability.sortby(dim).transpose(..., dim).values.reshape(-1, size)
+            scores[dim] = size * sum(passes(curve, 0.5) for curve in curves) / len(curves)
+    return max(filter(scores.__getitem__, scores), key=scores.__getitem__, default=None)
+
+
+def _rows(data: xr.Dataset, dims: list[Hashable], most: int) -> dict[Hashable, Any]:
+    """The positions to show: all the words, and as many numbers as leave about `most` rows."""
+    words = thinned({d: data.sizes[d] for d in dims if is_categorical(data[d])}, _MAX_CATEGORIES)
+    room = max(most // math.prod(map(len, words.values())), min(most, _FEWEST_POINTS))
+    return words | thinned({d: data.sizes[d] for d in dims if d not in words}, room)
+
+
 def _settings(results: xr.Dataset, dims: list[Hashable]) -> Iterator[pd.Series]:
-    """A column for each swept parameter, in the order of the grid's points."""
-    positions = np.indices([results.sizes[dim] for dim in dims])
-    for dim, position in zip(dims, positions, strict=True):
-        values = values_of(results[dim])
-        column = pd.Series(values, dtype=object if None in values else None, name=str(dim))
-        yield column.take(position.ravel()).reset_index(drop=True)
+    """A column for each swept and each derived parameter, in the order of the grid's points."""
+    sizes = {dim: results.sizes[dim] for dim in dims}
+    derived = [name for name in derived_parameters(results) if set(results[name].dims) <= set(dims)]
+    for name in [*dims, *derived]:
+        values = values_of(xr.DataArray(results[name].variable.set_dims(sizes)))
+        yield pd.Series(values, dtype=object if None in values else None, name=str(name))
 
 
 def _in_words(criterion: Callable[..., Any] | str | None) -> str:

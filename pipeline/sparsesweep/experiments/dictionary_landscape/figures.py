@@ -25,7 +25,8 @@ def plot_landscape(results: Results, *, ax: Axes | None = None) -> Axes:
     One more swept parameter gives a curve for each of its values. Radii at which Theorem 1 applies
     in every finished trial are shaded.
     """
-    results = analysis.with_dims(analysis.as_dataset(results), ["r"])
+    results = analysis.as_dataset(results)
+    results = analysis.with_dims(analysis.as_axes(results, ["r"]) or results, ["r"])
     rise = analysis.quartiles(results.rise_upper_bound / results.r**2)
     ax = analysis.plot_curves(
         rise.middle, "r", lower=rise.lower, upper=rise.upper, ax=ax, legend=False
@@ -55,7 +56,9 @@ def _shade(ax: Axes, applies: xr.DataArray, label: str) -> None:
 
 
 def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
-    results = analysis.with_dims(results, ["r"])
+    if (along_r := analysis.as_axes(results, ["r"])) is None:
+        return analysis.default_figures(results[["status", "rise_upper_bound", "signs_recovered"]])
+    results = analysis.with_dims(along_r, ["r"])
     others = [dim for dim in results.status.dims if dim not in ("r", "trial")]
     curves = ["samples"] if "samples" in others else others[:1]
     return analysis.each_figure("landscape", results, ["r", *curves, "trial"], _figure)

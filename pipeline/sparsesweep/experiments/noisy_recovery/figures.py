@@ -30,9 +30,10 @@ def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
     tau = "tau" if "tau" in results.coords else "tau_ratio"
     loss = "alpha" if "alpha" in results.coords else "inv_alpha"
     if "x" in results:
-        yield from analysis.each_figure(
-            "figure2", analysis.with_dims(results, [tau]), [tau, "trial", "entry"], _figure2
-        )
+        cells = analysis.with_dims(results, [tau])
+        panels = cells[tau].dims[0]  # τ itself, or what it is derived from
+        yield from analysis.each_figure("figure2", cells, [panels, "trial", "entry"], _figure2)
+    results = analysis.as_axes(results, ["noise"]) or results
     if tau in results.dims and "noise_level" in results.dims:
         events = {name: ss.success_probability(results, name) for name in list(_EVENTS)[1:]}
         events["observed"] = ss.success_probability(results)
@@ -41,7 +42,8 @@ def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
     else:
         yield from analysis.probability_figures(ss.success_probability(results), "probability")
     across = [dim for dim in results.status.dims if dim not in (loss, "noise", "trial")]
-    if loss in results.dims and tau not in results.dims:
+    derived = analysis.derived_parameters(results)
+    if loss in results.dims and tau not in results.dims and "noise" not in derived:
         x = str(
             max(
                 across,
@@ -49,7 +51,10 @@ def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
                 default="k",
             )
         )
-        table = analysis.with_dims(_compare_losses(results, loss), ["noise", x])
+        table = _compare_losses(results, loss)
+        if x in derived:  # from the loss or the noise, as nothing else is swept
+            x, table = "parameters", table.assign_coords(parameters="fixed")
+        table = analysis.with_dims(table, ["noise", x])
         yield from analysis.each_figure(
             "losses", table, ["noise", x, loss], partial(_loss_curves, x=x)
         )

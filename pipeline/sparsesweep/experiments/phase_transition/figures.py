@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import xarray as xr
 
 import sparsesweep as ss
 from sparsesweep import analysis
+from sparsesweep.core.arrays import Floats
 from sparsesweep.experiments import recovery_instances as instances
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 
 __all__ = ["plot_phase_transition"]
+_CURVE_POINTS = 200
 _LABELS = {
     "delta": "undersampling δ = $m/n$",
     "rho": "sparsity ρ = $k/m$",
@@ -32,7 +34,21 @@ def figures(
 ) -> Iterator[tuple[str, Figure]]:
     """The transition, from results or from their probabilities alone."""
     table = probabilities or ss.success_probability(results)
-    return analysis.each_figure("phase-transition", table, _axes_names(table), _figure)
+    names = _axes_names(table)
+    # A derived m or k is an axis only where n stays put; other cases get a figure each.
+    with_axes = analysis.as_axes(table, names)
+    if with_axes and not set(names) & set(_sources(with_axes, "n")) - set(table.dims):
+        table = with_axes
+    if not set(names) & set(table.dims) and any(_sources(table, name) for name in names):
+        return analysis.probability_figures(table, "probability")
+    return analysis.each_figure("phase-transition", table, names, _figure)
+
+
+def _sources(table: xr.Dataset, name: str) -> tuple[Hashable, ...]:
+    """The dimensions along which a parameter varies."""
+    if name not in table.coords:
+        return ()
+    return tuple(d for d in table[name].dims if (table[name] != table[name].isel({d: 0})).any())
 
 
 def _figure(table: xr.Dataset) -> Figure:
@@ -60,14 +76,37 @@ def _with_rows(table: xr.Dataset) -> xr.Dataset:
     return table.assign_coords(m=table["m"].fillna(rows) if "m" in table.coords else rows)
 
 
-def _theory(table: xr.Dataset, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
-    """The Donoho-Tanner curve from `low` to `high`, in the table's own coordinates."""
+def _threshold(table: xr.Dataset, swept: str, at: Floats) -> Floats:
+    """The Donoho-Tanner k or ρ at these values of `swept`, which m and n may follow; else NaN."""
     rows, sparsity = _axes_names(table)
-    n, at = np.asarray(table.coords.get("n", np.nan)).item(), np.linspace(low, high, 200)
-    delta = at if rows == "delta" else at / n
-    inside = (delta >= 0) & (delta <= 1)
-    at, delta = at[inside], delta[inside]
-    return at, ss.donoho_tanner(delta) * (1 if sparsity == "rho" else delta * n)
+    n, size = _along(table, "n", swept, at), _along(table, rows, swept, at)
+    delta = size if rows == "delta" else size / n
+    inside, rho = (delta >= 0) & (delta <= 1), np.full(len(at), np.nan)
+    rho[inside] = ss.donoho_tanner(delta[inside])
+    return rho if sparsity == "rho" else rho * delta * n
+
+
+def _along(table: xr.Dataset, name: str, swept: str, at: Floats) -> Floats:
+    """A parameter between the grid's values of `swept`; NaN if it also varies otherwise."""
+    if name == swept:
+        return at
+    if name not in table.coords or set(_sources(table, name)) - {swept}:
+        return np.full(len(at), np.nan)
+    values = table[name].broadcast_like(table[swept]).sortby(swept)
+    values = values.isel({dim: 0 for dim in values.dims if dim != swept})
+    return np.interp(at, values[swept].values, values.values)
+
+
+def _predicted_crossings(table: xr.Dataset, swept: str) -> Floats:
+    """The values of `swept` at which the sparsity meets the threshold, on or off the grid."""
+    rows, sparsity = _axes_names(table)
+    if swept == sparsity and not _sources(table, rows) + _sources(table, "n"):
+        at = _threshold(table, swept, np.zeros(1))
+        return at[np.isfinite(at)]
+    at = np.linspace(float(table[swept].min()), float(table[swept].max()), _CURVE_POINTS)
+    margin = _threshold(table, swept, at) - _along(table, sparsity, swept, at)
+    i = np.flatnonzero(margin[:-1] * margin[1:] < 0)
+    return at[i] + (at[i + 1] - at[i]) * margin[i] / (margin[i] - margin[i + 1])
 
 
 def plot_phase_transition(probabilities: xr.Dataset, *, ax: Axes | None = None) -> Axes:
@@ -79,22 +118,25 @@ def plot_phase_transition(probabilities: xr.Dataset, *, ax: Axes | None = None) 
     rows, sparsity = _axes_names(probabilities)
     table = analysis.with_dims(_with_rows(instances.with_columns(probabilities)), [rows, sparsity])
     look: dict[str, Any] = {"color": analysis.COLOURS[1], "label": "Donoho–Tanner"}
-    if table[rows].size > 1 and table[sparsity].size > 1:
+    axes = [name for name in (rows, sparsity) if table.sizes.get(name, 1) > 1]
+    if len(axes) == 2:
         ax = analysis.plot_heat_map(table.probability, rows, sparsity, ax=ax)
         ax.set(
             xlabel=_LABELS[rows], ylabel=_LABELS[sparsity], xlim=ax.get_xlim(), ylim=ax.get_ylim()
         )
-        ax.plot(*_theory(table, *ax.get_xlim()), lw=2, **look)
+        # An n that follows the axis is not known beyond the grid.
+        ends = table[rows].values if _sources(table, "n") else ax.get_xlim()
+        at = np.linspace(min(ends), max(ends), _CURVE_POINTS)
+        curve = _threshold(table, rows, at)
+        if (known := np.isfinite(curve)).any():
+            ax.plot(at[known], curve[known], lw=2, **look)
     else:
-        swept = rows if table[rows].size > 1 else sparsity
+        swept = axes[0] if axes else sparsity if sparsity in table.dims else rows
         ax = analysis.plot_probability(table, swept, ax=ax)
         ax.set_xlabel(_LABELS[swept])
-        at, curve = _theory(table, float(table[rows].min()), float(table[rows].max()))
-        if len(at) and swept == sparsity:
-            ax.axvline(curve[0], ls="--", **look)
-        elif len(at):
-            crossing = np.interp(table[sparsity].item(), curve, at, left=np.nan, right=np.nan)
+        for crossing in _predicted_crossings(table, swept):
             ax.axvline(crossing, ls="--", **look)
+            look.pop("label", None)
     if ax.get_legend_handles_labels()[0]:
         place: Any = "upper left" if table.probability.squeeze().ndim == 2 else "best"
         ax.legend(loc=place, frameon=True, framealpha=0.9, edgecolor="none")

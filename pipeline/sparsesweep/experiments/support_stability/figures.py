@@ -21,14 +21,23 @@ if TYPE_CHECKING:
     from sparsesweep.analysis.results import Results
 
 __all__ = ["figure3", "figure4", "plot_excess_curves", "plot_loss_map", "stability_probabilities"]
+_AXES = ("k", "alpha", "inv_alpha")
 _K_LABEL = "sparsity $k$"
 
 
 def figures(
     results: xr.Dataset, probabilities: xr.Dataset | None = None
 ) -> Iterator[tuple[str, Figure]]:
-    """Both figures, from results or from their probabilities alone."""
-    table = _by_inverse_alpha(probabilities or stability_probabilities(results))
+    """Both figures, from results or from their probabilities alone.
+
+    If formulas or cases leave k and α no axes of their own, plain curves take their place.
+    """
+    table = probabilities or stability_probabilities(results)
+    if analysis.as_axes(table, _AXES) is None:
+        least = analysis.with_dims(table, ["max_excess"]).sortby("max_excess").isel(max_excess=0)
+        yield from analysis.probability_figures(least, "probability")
+        return
+    table = _by_inverse_alpha(table)
     for stem, draw in (("figure3", figure3), ("figure4", figure4)):
         yield from analysis.each_figure(stem, table, ["k", "inv_alpha", "max_excess"], draw)
 
@@ -58,6 +67,9 @@ def _paper_levels(n: int) -> list[int]:
 def _by_inverse_alpha(table: xr.Dataset) -> xr.Dataset:
     """Give the table the dimensions k, inv_alpha and max_excess, however α and k were set."""
     analysis.require_probabilities(table)
+    if (with_axes := analysis.as_axes(table, _AXES)) is None:
+        raise ValueError("k and α must each vary along one axis; pick values with .sel()")
+    table = with_axes
     if "alpha" in table.dims or "inv_alpha" not in table.coords:
         table = table.assign_coords(inv_alpha=1 / table.coords.get("alpha", 2.0))
     if "alpha" in table.dims:
@@ -84,7 +96,11 @@ def _excess_scale(table: xr.Dataset) -> Any:
 def plot_excess_curves(probabilities: xr.Dataset, *, ax: Axes | None = None) -> Axes:
     """One panel of Figure 3: probability against k for one α, with a curve for each s_e."""
     analysis.require_probabilities(probabilities)
-    ax, table = analysis.axes_or_new(ax), analysis.with_dims(probabilities, ["max_excess"])
+    table = analysis.as_axes(probabilities, ["k"]) or probabilities
+    ax, table = (
+        analysis.axes_or_new(ax),
+        analysis.with_dims(analysis.trimmed(table), ["max_excess"]),
+    )
     scale = _excess_scale(table)
     extra = [dim for dim in table.dims if dim not in ("k", "max_excess")]
     curves = table.probability.squeeze(extra).sortby("k").transpose("max_excess", "k")
