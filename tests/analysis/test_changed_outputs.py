@@ -27,10 +27,12 @@ def write(store, values, trials, **record):
     def plan(old):
         old = old or Layout({}, trials, Schema((3,), {}, {}), {}, {})
         declared = outputs if record.get("built_in") else {}
-        return replace(old.extended({}, trials, declared), record=record)
+        return replace(old, trials=trials, schema=old.schema.including(declared), record=record)
 
     update_layout(backend, plan)
-    schema = update_layout(backend, lambda old: old.extended({}, trials, outputs)).schema
+    schema = update_layout(
+        backend, lambda old: replace(old, schema=old.schema.including(outputs))
+    ).schema
     for trial, cell in values.items():
         block = Block.empty(schema)
         block.status[trial % 3] = 1

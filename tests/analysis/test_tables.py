@@ -64,7 +64,9 @@ def test_latex_escapes_text_and_gives_probabilities(tmp_path):
     lines = ss.export(data, tmp_path / "t.tex").read_text().splitlines()
     assert lines[:3] == ["% n = 9", "% note = a b", r"\begin{tabular}{lrrrrrr}"]
     assert lines[4] == r"my\_name & lam & probability & lower & upper & successes & trials \\"
-    assert [line.removesuffix(r" & $1$ & $0.1581$ & $1$ & $2$ & $2$ \\") for line in lines[6:9]] == [
+    assert [
+        line.removesuffix(r" & $1$ & $0.1581$ & $1$ & $2$ & $2$ \\") for line in lines[6:9]
+    ] == [
         r"{}[a\_b] \& 50\% & $-1.5 \times 10^{-7}$",
         r"{\textbackslash}input\{x\} \$\# & $\infty$",
         r"\ensuremath{\alpha}\ensuremath{<}{\textasciitilde}{\textasciicircum}\textbar{} & $2$",

@@ -8,6 +8,7 @@ import xarray as xr
 
 from sparsesweep.analysis.results import Data
 
+CASE = "case"  # the dimension whose labels name their own parameters
 COUNTS_TRIALS = "counts_trials"  # the attribute of a coordinate that is no parameter
 
 
@@ -58,6 +59,9 @@ def as_axes(data: Data, names: Iterable[Hashable]) -> Data | None:
 
 
 def in_order(data: Data, *dims: Hashable) -> Data:
-    """Sort along each dimension, unless its values are of kinds that have no common order."""
-    sortable = [dim for dim in dims if len(set(map(type, data[dim].values))) == 1]
+    """Sort along each dimension, unless its values are of kinds that have no common order.
+
+    Cases stay as the workflow listed them.
+    """
+    sortable = [dim for dim in dims if dim != CASE and len(set(map(type, data[dim].values))) == 1]
     return data.sortby(sortable) if sortable else data

@@ -12,8 +12,8 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sparsesweep.analysis.axes import derived_parameters, is_numeric
-from sparsesweep.analysis.plots.style import CASE, setting, symbol
+from sparsesweep.analysis.axes import CASE, derived_parameters, is_numeric
+from sparsesweep.analysis.plots.style import setting, symbol
 from sparsesweep.analysis.results import evaluated
 from sparsesweep.analysis.statistics.summary import thinned
 from sweepstore.output import Status

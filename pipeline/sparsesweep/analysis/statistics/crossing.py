@@ -12,7 +12,6 @@ from sparsesweep.analysis.results import Results, as_dataset
 from sparsesweep.analysis.statistics.curves import (
     Curve,
     for_each_curve,
-    percentile_interval,
     require_resamples,
     zero_of_falling,
 )
@@ -74,7 +73,7 @@ def _estimate(curve: Curve, tail: float, resamples: int, seed: int) -> tuple[flo
     earliest, latest = zero_of_falling(
         curve.x_tried, curve.heights(np.stack([fewest, most]), tried)
     )
-    lower, upper = percentile_interval(earliest, latest, tail)
+    lower, upper = curve.interval(earliest, latest, tail)
     if lower == upper or np.isin(share, (0, 1)).all():
         # Every trial steps between the same two points, and no more is known.
         lower, upper = min(lower, before), max(upper, after)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from scipy.special import ndtr, stdtrit
 
 from sparsesweep.analysis.axes import values_of
 from sparsesweep.analysis.results import evaluated
@@ -58,6 +59,16 @@ class Curve:
         sums = np.concatenate(parts, axis=1)
         # A resample that misses all the trials of a point takes that point as it is.
         return np.where(sums[-1] > 0, sums, counted.sum(axis=1, keepdims=True))
+
+    def interval(self, lowest: Floats, highest: Floats, tail: float) -> tuple[float, float]:
+        """Percentiles of the least and the greatest value that each resample allows.
+
+        They are moved out as Student's interval is from the normal one, since trials may be few.
+        """
+        n = self.trials
+        tail = ndtr(np.sqrt(n / (n - 1)) * stdtrit(n - 1, tail))
+        lower = np.quantile(lowest, tail, method="lower")
+        return float(lower), float(np.quantile(highest, 1 - tail, method="higher"))
 
 
 def for_each_curve(
@@ -115,12 +126,6 @@ def zero_of_falling(x: Floats, heights: Floats) -> Floats:
     share = np.divide(above, span, out=np.full_like(span, 0.5), where=span > 0)
     zero = np.clip(x[0] + share @ np.diff(x), x[0], x[-1])
     return np.where(heights[..., 0] < 0, -np.inf, np.where(heights[..., -1] > 0, np.inf, zero))
-
-
-def percentile_interval(lowest: Floats, highest: Floats, tail: float) -> tuple[float, float]:
-    """From the least and the greatest value that each resample allows."""
-    lower = np.quantile(lowest, tail, method="lower")
-    return float(lower), float(np.quantile(highest, 1 - tail, method="higher"))
 
 
 def _on_a_line(outcome: xr.DataArray, along: str) -> xr.DataArray:

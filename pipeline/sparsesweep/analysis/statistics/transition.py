@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
-from scipy.special import expit, ndtr, stdtrit
+from scipy.special import expit, log_expit
 
 from sparsesweep.analysis.results import Results, as_dataset
 from sparsesweep.analysis.statistics.curves import (
     Curve,
     for_each_curve,
-    percentile_interval,
     require_resamples,
     zero_of_falling,
 )
@@ -29,7 +28,7 @@ from sparsesweep.core.arrays import Floats
 _NAMES = ("crossing", "lower", "upper", "width", "width_lower", "width_upper")
 _LOGITS_IN_WIDTH = 2 * math.log(9)  # logit(0.9) − logit(0.1)
 _MAX_STEPS = 200
-_CONVERGED = 1e-12  # Newton's decrement, in units of log-likelihood
+_CONVERGED = 1e-14  # Newton's decrement, as a share of the log-likelihood
 _MAX_LOGIT_CHANGE = 2.0  # root mean square in one step, where the curve is not yet flat
 
 
@@ -91,14 +90,11 @@ def _estimate(curve: Curve, tail: float, resamples: int, seed: int) -> tuple[flo
         early = x < crossing
         scenarios += [most, np.where(early, most, fewest), np.where(early, fewest, most)]
     fits = _Fits(*np.stack([_fit(x, wins, tried, tail) for wins in scenarios], axis=1))
-    # Percentiles of few trials are too narrow, as a normal interval is beside Student's.
-    n = curve.trials
-    tail = ndtr(math.sqrt(n / (n - 1)) * stdtrit(n - 1, tail))
-    midpoints = percentile_interval(fits.earliest.min(axis=0), fits.latest.max(axis=0), tail)
-    narrowest, widest = percentile_interval(fits.width.min(axis=0), fits.widest.max(axis=0), tail)
+    midpoints = curve.interval(fits.earliest.min(axis=0), fits.latest.max(axis=0), tail)
+    narrowest, widest = curve.interval(fits.width.min(axis=0), fits.widest.max(axis=0), tail)
     # A sample that lacks outliers looks both steep and sure. So allow the same factor either way.
-    widest = max(widest, width**2 / narrowest) if narrowest else widest
-    return crossing, *midpoints, width, narrowest, widest
+    resolved = narrowest or fits.width[fits.width > 0].min(initial=math.inf)
+    return crossing, *midpoints, width, narrowest, max(widest, width**2 / resolved)
 
 
 def _fit(x: Floats, wins: Floats, trials: Floats, tail: float) -> _Fits:
@@ -143,21 +139,31 @@ def _logistic(x: Floats, wins: Floats, trials: Floats) -> tuple[Floats, Floats]:
     The logit is kept as height + slope·(x − centre). With the centre at the mean of x under the
     binomial variances, the Hessian is diagonal, however x is scaled.
     """
+    losses = trials - wins
+
+    def likelihood(logit: Floats) -> Floats:
+        return _sum(wins * log_expit(logit) + losses * log_expit(-logit))
+
     height, slope, centre = np.zeros((3, len(wins), 1))
+    best, length = likelihood(np.zeros_like(x)), np.ones_like(height)
     for _ in range(_MAX_STEPS):
-        p = expit(height + slope * (x - centre))
-        variance, residual = trials * p * (1 - p), wins - trials * p
+        logit = height + slope * (x - centre)
+        p, q = expit(logit), expit(-logit)
+        variance, residual = trials * p * q, wins * q - losses * p
         total = _sum(variance)
         shift = _sum(variance * (x - centre)) / total
         height, centre = height + slope * shift, centre + shift
         spread = _sum(variance * (x - centre) ** 2)
         rise, turn = _sum(residual) / total, _sum(residual * (x - centre)) / spread
         decrement = total * rise**2 + spread * turn**2
-        length = 1 / np.maximum(1, np.sqrt(decrement / total) / _MAX_LOGIT_CHANGE)
-        height, slope = height + length * rise, slope + length * turn
-        if (decrement < _CONVERGED).all():
+        if (length * decrement < _CONVERGED * -best).all():
             with np.errstate(divide="ignore", invalid="ignore"):  # a flat curve has no midpoint
                 return (centre - height / slope).ravel(), slope.ravel()
+        step = length / np.maximum(1, np.sqrt(decrement / total) / _MAX_LOGIT_CHANGE)
+        reached = likelihood(logit + step * (rise + turn * (x - centre)))
+        better = reached > best
+        height, slope = height + better * step * rise, slope + better * step * turn
+        best, length = np.maximum(best, reached), np.where(better, 1, length / 4)
     raise RuntimeError("the logistic fit did not converge; `crossing` needs no model")
 
 

@@ -42,19 +42,12 @@ def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
     else:
         yield from analysis.probability_figures(ss.success_probability(results), "probability")
     across = [dim for dim in results.status.dims if dim not in (loss, "noise", "trial")]
-    derived = analysis.derived_parameters(results)
-    if loss in results.dims and tau not in results.dims and "noise" not in derived:
-        x = str(
-            max(
-                across,
-                key=lambda d: (analysis.is_numeric(results[d]), results.sizes[d]),
-                default="k",
-            )
-        )
-        table = _compare_losses(results, loss)
-        if x in derived:  # from the loss or the noise, as nothing else is swept
-            x, table = "parameters", table.assign_coords(parameters="fixed")
-        table = analysis.with_dims(table, ["noise", x])
+    x = str(
+        max(across, key=lambda d: (analysis.is_numeric(results[d]), results.sizes[d]), default="k")
+    )
+    has_axes = not {"noise", x} & set(analysis.derived_parameters(results))
+    if loss in results.dims and tau not in results.dims and has_axes:
+        table = analysis.with_dims(_compare_losses(results, loss), ["noise", x])
         yield from analysis.each_figure(
             "losses", table, ["noise", x, loss], partial(_loss_curves, x=x)
         )
