@@ -100,3 +100,18 @@ NAMES = ["k", "n", "rho", "lam", "delta", "start", "steps", "seed", "noise_level
 def test_only_a_close_name_is_suggested(typed, meant):
     message = str(unknown("parameter", typed, NAMES))
     assert f"Did you mean {meant!r}" in message if meant else "Did you mean" not in message
+
+
+@pytest.mark.parametrize("seeds", [[0] * 8, [0] * 4 + [1] * 4])
+def test_the_corners_of_a_merged_store_change_no_estimate(seeds):
+    """One source has the odd k at n = 1, and the other the even k at n = 2."""
+    k, n, seeds = np.arange(1, 9)[:, None], np.array([1, 2])[:, None, None], np.array(seeds)
+    held = (k % 2 == n % 2) & (seeds == (n - 1) * seeds.max())
+    data = results(np.broadcast_to(k < 2 + np.arange(8) % 4, held.shape), held, n=[1, 2], k=k[:, 0])
+    data = data.assign_coords(trial_seed=("trial", seeds))
+    data.attrs = {"merged": "[]", "trials_per_block": 3}
+    source = data.sel(n=2, k=[2, 4, 6, 8]).isel(trial=seeds == seeds.max())
+    for find in (ss.crossing, ss.fit_transition):
+        found, alone = find(data, "k").sel(n=2), find(source, "k")
+        assert found.drop_vars("pending").equals(alone.drop_vars("pending"))
+    assert len(ss.analysis.summary_table(data)) == 8

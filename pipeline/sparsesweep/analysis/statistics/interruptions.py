@@ -4,6 +4,7 @@ Slow trials are the ones that a stop catches, and they may well be the failures.
 that may have begun must count as going either way, while one that never began says nothing.
 """
 
+import numpy as np
 import xarray as xr
 
 from sparsesweep.analysis.results import evaluated
@@ -25,6 +26,8 @@ def interrupted_as_errors(outcome: xr.DataArray, results: xr.Dataset) -> xr.Data
     of_criteria = set(outcome.dims) - {"trial", *without_clashes(results["status"]).coords}
     of_criteria -= set(results["status"].dims)
     pending = outcome.isel(dict.fromkeys(of_criteria, 0), drop=True) == PENDING
+    if "merged" in results.attrs:
+        pending = _but_for_corners(pending)
 
     numbers = outcome["trial"].reset_coords(drop=True) // results.attrs.get("trials_per_block", 1)
     opens_block = numbers != numbers.shift(trial=1)
@@ -35,3 +38,12 @@ def interrupted_as_errors(outcome: xr.DataArray, results: xr.Dataset) -> xr.Data
     last_with_result = evaluated((block * ~pending).max("trial"))
     in_doubt = (pending != after_pending) & (block <= last_with_result + 1)
     return outcome.where(~in_doubt | (outcome == NOT_APPLICABLE), ERROR)
+
+
+def _but_for_corners(pending: xr.DataArray) -> xr.DataArray:
+    """Where all the trials of a seed are pending at a point, no merged store had that point."""
+    seeds = pending.coords.get("trial_seed", xr.zeros_like(pending["trial"]))
+    for seed in np.unique(seeds):
+        own = seeds == seed
+        pending = pending & ~(own & evaluated((pending | ~own).all("trial")))
+    return pending

@@ -86,8 +86,10 @@ def summary_table(
     columns += estimates.items()
     series = [pd.Series(values.values.ravel(), name=name) for name, values in columns]
     table = pd.concat([*_settings(shown, list(sizes)), *series], axis=1)
-    applies = counts[Status.NOT_APPLICABLE].values.ravel() < shown.sizes["trial"]
-    table = table[applies].reset_index(drop=True)
+    absent = counts[Status.NOT_APPLICABLE]
+    if "merged" in results.attrs:  # its corners are pending, though no one asked for them
+        absent = absent + counts[Status.PENDING]
+    table = table[absent.values.ravel() < shown.sizes["trial"]].reset_index(drop=True)
     table.attrs = {"settings": math.prod(sizes.values()), "success": _in_words(criterion)}
     return table
 
@@ -124,8 +126,10 @@ def crossing_table(
         "P first": curves.where(known.cumsum(along) == 1).max(along),
         "P last": curves.where(known.cumsum(along) == known.sum(along)).max(along),
     }
-    counts = {"errors": found.errors - found.undecided, **found[["pending", "undecided"]]}
-    columns = {**found[["crossing", "lower", "upper"]], **ends, "trials": found.trials}
+    counts = {"errors": found.errors - found.undecided}
+    counts |= {"pending": found.pending, "undecided": found.undecided}
+    columns = {name: found[name] for name in ("crossing", "lower", "upper")} | ends
+    columns["trials"] = found.trials
     columns |= {name: count for name, count in counts.items() if count.any()}
     series = [pd.Series(v.transpose(*dims).values.ravel(), name=k) for k, v in columns.items()]
     table = pd.concat([*_settings(found, dims), *series], axis=1)
@@ -158,7 +162,8 @@ def _settings(results: xr.Dataset, dims: list[Hashable]) -> Iterator[pd.Series]:
     sizes = {dim: results.sizes[dim] for dim in dims}
     derived = [name for name in derived_parameters(results) if set(results[name].dims) <= set(dims)]
     for name in [*dims, *derived]:
-        values = values_of(xr.DataArray(results[name].variable.set_dims(sizes)))
+        spread = results[name].variable.set_dims(sizes)  # type: ignore[no-untyped-call]
+        values = values_of(xr.DataArray(spread))
         yield pd.Series(values, dtype=object if None in values else None, name=str(name))
 
 

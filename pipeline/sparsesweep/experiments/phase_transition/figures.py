@@ -94,7 +94,7 @@ def _along(table: xr.Dataset, name: str, swept: str, at: Floats) -> Floats:
         return np.full(len(at), np.nan)
     values = table[name].broadcast_like(table[swept]).sortby(swept)
     values = values.isel({dim: 0 for dim in values.dims if dim != swept})
-    return np.interp(at, values[swept].values, values.values)
+    return np.asarray(np.interp(at, values[swept].values, values.values))
 
 
 def _predicted_crossings(table: xr.Dataset, swept: str) -> Floats:
