@@ -95,3 +95,13 @@ def test_a_curve_passes_over_the_points_of_other_curves():
     ax = next(figures)[1].axes[0]
     assert {tuple(line.get_xdata()) for line in ax.lines} <= {(6, 9), ()}
     assert any(len(line.get_xdata()) for line in ax.lines)
+
+
+def test_cases_may_mix_a_matrix_file_with_an_ensemble():
+    sizes = {"m": ("case", [np.nan, 20]), "n": ("case", [np.nan, 40])}
+    data = store({"case": ["file", "drawn"], "k": [5, 25]}, alpha=2, **sizes)
+    data = data.assign_coords(matrix=("case", ["a.npy", "gaussian"]))
+    data.attrs["input_shapes"] = '{"a.npy": [50, 100]}'
+    lines = [f.axes[0].lines[-1].get_xdata()[0] for f in drawn("phase-transition", data).values()]
+    assert lines == pytest.approx([50 * RHO_AT_HALF, 20 * RHO_AT_HALF], rel=1e-3)
+    assert len(drawn("support-stability", data)) == 4

@@ -1,5 +1,7 @@
 """The values of a parameter, which may mix numbers with words and None."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable, Iterable
 from typing import Any
 

@@ -102,8 +102,10 @@ def draw_instance(
 
 def with_columns(data: xr.Dataset) -> xr.Dataset:
     """Add the coordinate n where the workflow left it to its matrix files."""
-    if "n" in data.coords or "matrix" not in data.coords or "input_shapes" not in data.attrs:
+    n = data.coords.get("n", xr.DataArray(math.nan))
+    if n.notnull().all() or "matrix" not in data.coords or "input_shapes" not in data.attrs:
         return data
     shapes = json.loads(data.attrs["input_shapes"])
-    columns = [shapes[label][1] for label in data.matrix.values.ravel()]
-    return data.assign_coords(n=(data.matrix.dims, np.reshape(columns, data.matrix.shape)))
+    columns = [shapes.get(label, (0, 0))[1] for label in data.matrix.values.ravel()]
+    of_files = xr.DataArray(np.reshape(columns, data.matrix.shape), dims=data.matrix.dims)
+    return data.assign_coords(n=n.fillna(of_files).astype(int).variable)

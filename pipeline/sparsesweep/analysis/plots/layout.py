@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import math
+import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -133,11 +134,11 @@ def each_figure(
 
 def _derived_notes(data: xr.Dataset, part: xr.Dataset) -> Iterator[str]:
     """What the axes and the title do not say: which other parameters move with them."""
-    in_label = str(part[CASE].values) if CASE in part.coords else ""
+    in_label = re.findall(r"(\w+)=", str(part[CASE].values)) if CASE in part.coords else []
     following: dict[tuple[Hashable, ...], list[str]] = {}
     for name in derived_parameters(data):
         values = part[name]
-        if name == CASE or (f"{name}=" in in_label and (CASE in part.dims or not values.ndim)):
+        if name == CASE or (name in in_label and (CASE in part.dims or not values.ndim)):
             continue
         if len(set(values.values.flat)) == 1:
             yield setting(values[(0,) * values.ndim])
