@@ -31,6 +31,7 @@ from sweepstore.plans import read_layout
 from sweepstore.survey import errors
 
 LISTED_ERRORS = 1000
+_VERSIONS = "_code_version"
 IN_MEMORY_BYTES = 100 * 2**20
 LAZY_CHUNK_BYTES = 16 * 2**20
 
@@ -94,9 +95,9 @@ def read_dataset(backend: Backend, layout: Layout) -> xr.Dataset:
                 join, dataset[name], dataset[part], dask="parallelized", output_dtypes=[complex]
             )
             dataset = dataset.drop_vars(part).assign({name: dataset[name].copy(data=both.data)})
-    if history.mixes_code:
+    if history.mixes_code and "code_version" not in dataset.variables:  # format 1 allows that name
         meaning = {"long_name": "position of the cell's code in the attribute `code`"}
-        dataset["code_version"] = layout.dims, arrays["code_version"], meaning
+        dataset["code_version"] = layout.dims, arrays[_VERSIONS], meaning
     return dataset
 
 
@@ -130,7 +131,7 @@ def _read_region(
     shape = tuple(part.stop - part.start for part in region)
     arrays = Block.empty(schema, shape).arrays
     arrays |= {_gap(name): np.zeros(shape, bool) for name in history.lacking}
-    arrays |= {"code_version": np.empty(shape)} if history.mixes_code else {}
+    arrays |= {_VERSIONS: np.empty(shape)} if history.mixes_code else {}
     blocks = [
         range(part.start // chunk, math.ceil(part.stop / chunk))
         for part, chunk in zip(region, schema.chunks, strict=True)
@@ -140,11 +141,7 @@ def _read_region(
     ):
         offset = tuple(i - span.start for i, span in zip(index, blocks, strict=True))
         gaps = {_gap(name): cells for name, cells in history.cells_lacking(block, index).items()}
-        version = (
-            {"code_version": history.code_versions(block, index)}
-            if "code_version" in arrays
-            else {}
-        )
+        version = {_VERSIONS: history.code_versions(block, index)} if _VERSIONS in arrays else {}
         for name, values in (block.arrays | gaps | version).items():
             target = arrays[name][schema.region(offset, shape)]
             target[...] = values[tuple(map(slice, target.shape))]
@@ -169,7 +166,7 @@ def _read_lazily(url: str, layout: Layout, history: History) -> dict[str, Any]:
     regions = [read(region) for region in slices_from_chunks(chunks)]
     kinds = variables(schema)
     kinds |= {_gap(name): ("bool", False, {}) for name in history.lacking}
-    kinds |= {"code_version": ("<f8", math.nan, {})} if history.mixes_code else {}
+    kinds |= {_VERSIONS: ("<f8", math.nan, {})} if history.mixes_code else {}
     arrays = {}
     for name, (dtype, _, extra) in kinds.items():
         parts = np.empty([*map(len, chunks), *[1] * len(extra)], object)

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sparsesweep.analysis.complex_values import in_real_parts
 from sparsesweep.analysis.axes import COUNTS_TRIALS, values_of
+from sparsesweep.analysis.complex_values import in_real_parts
 from sparsesweep.analysis.latex import require_printable, tabular
 from sparsesweep.analysis.output_folder import replacing
 from sparsesweep.analysis.results import EXACT_VALUES, Results, as_dataset, evaluated

@@ -16,14 +16,9 @@ from sparsesweep.experiment.user_code.snapshot import Parcel
 from sparsesweep.experiment.user_code.unpacking import IMPORTING
 from sparsesweep.sweep import study
 from sparsesweep.sweep.scope import Scope
-from sparsesweep.sweep.study.record import (
-    Intent,
-    Refusal,
-    adopt_defaults,
-    adopt_store,
-    can_be_reused,
-    merged_layout,
-)
+from sparsesweep.sweep.study.adoption import adopt_defaults, adopt_store
+from sparsesweep.sweep.study.differences import Refusal, can_be_reused
+from sparsesweep.sweep.study.record import Intent, merged_layout
 from sparsesweep.sweep.study.redo import UNDER_WAY, Redo
 from sparsesweep.sweep.study.reuse import check_reuse
 from sparsesweep.sweep.worker.calls import Program

@@ -15,7 +15,7 @@ import numpy as np
 from sparsesweep.sweep.preparation import Preparation, local_memory
 from sparsesweep.sweep.sizing import batch_dims
 from sparsesweep.sweep.study.comparison import Outputs, differing, stored_outputs
-from sparsesweep.sweep.study.record import ACCEPT
+from sparsesweep.sweep.study.differences import ACCEPT
 from sparsesweep.sweep.worker.calls import Request
 from sparsesweep.sweep.worker.sandbox import Sandbox, Stopped, Supervisor, borrowed
 from sweepstore.backend import Backend

@@ -18,8 +18,9 @@ from sparsesweep.experiment.instances import handed_over
 from sparsesweep.experiment.matrices import Matrices
 from sparsesweep.experiment.parameters import read_parameters
 from sparsesweep.sweep.preparation import make_program
+from sparsesweep.sweep.study.adoption import adopt_defaults
 from sparsesweep.sweep.study.comparison import differing, stored_outputs
-from sparsesweep.sweep.study.record import adopt_defaults, case_parameters, code_changes
+from sparsesweep.sweep.study.differences import case_parameters, code_changes
 from sparsesweep.sweep.study.redo import locate
 from sparsesweep.sweep.worker.calls import Caller, Request
 from sparsesweep.sweep.worker.collector import Collector, named_outputs

@@ -15,13 +15,12 @@ import sparsesweep as ss
 from sparsesweep import sweep
 from sparsesweep.sweep import cluster, study
 from sparsesweep.sweep.display import Display, count_of, duration
+from sparsesweep.sweep.first_writes import begin_run, write_plan
 from sparsesweep.sweep.preparation import Preparation, local_memory, prepare
 from sparsesweep.sweep.rehearsal import rehearse
 from sparsesweep.sweep.sizing import MAX_BLOCK_CELLS, Sample, choose_chunks, time_cells
 from sparsesweep.sweep.status import describe_errors
-from sparsesweep.sweep.study.record import code_changes
 from sparsesweep.sweep.study.redo import UNDER_WAY
-from sparsesweep.sweep.study.reuse import reuse_cells
 from sparsesweep.sweep.worker.calls import Job
 from sparsesweep.sweep.worker.compatibility import environment
 from sparsesweep.sweep.worker.inputs import save_inputs
@@ -29,12 +28,11 @@ from sparsesweep.sweep.worker.limits import make_room_for
 from sparsesweep.sweep.worker.sandbox import borrowed, close_sandboxes, start_sandboxes
 from sparsesweep.sweep.workflow.settings import Source
 from sweepstore.backend import Backend, open_backend
-from sweepstore.blocks import reopen_cells
 from sweepstore.errors import StoreError, StoreGoneError
 from sweepstore.layout import Layout, Schema
 from sweepstore.output import Status
-from sweepstore.plans import find_layout, read_layout, update_layout
-from sweepstore.runs import RunNotes, open_runs
+from sweepstore.plans import read_layout, update_layout
+from sweepstore.runs import RunNotes
 from sweepstore.survey import Survey
 
 if TYPE_CHECKING:
@@ -148,7 +146,7 @@ def fill_store(
             rehearse(prepared, backend, options.accept_changed_code)
         schema = _schema(prepared, options, display)
         with _noted_run(backend, options.detach) as notes:
-            _begin(notes, prepared, schema, display)
+            begin_run(notes, prepared, schema, display)
             if display.shown:
                 display.say(f"Dashboard: {client.dashboard_link}")
             prepared.found = _compute(client, notes, prepared, memory, options, display)
@@ -206,58 +204,6 @@ def _schema(prepared: Preparation, options: RunOptions, display: Display) -> Sch
     return Schema(chunks, {}, {}).including(sample.outputs)
 
 
-def _begin(notes: RunNotes, prepared: Preparation, schema: Schema, display: Display) -> None:
-    """Bring the store to where only pending cells are left to compute."""
-    backend, old, done = notes.backend, prepared.stored, prepared.found.counts[Status.DONE]
-    if old and prepared.extended(old).record["code"] != old.record["code"]:
-        for other_run in open_runs(backend):  # its cells would count as the new code's
-            if other_run.name != notes.name:
-                other_run.shut_out()
-    if prepared.redo:
-        display.say(f"Redo discards {count_of(prepared.discarded, 'finished cell')}.")
-        if prepared.outside:
-            warnings.warn(
-                f"{count_of(prepared.outside, 'more cell')} of the store match, but the workflow "
-                "does not ask for them, so they stay as they are. Redo them with one that does.",
-                stacklevel=4,
-            )
-    if prepared.redo or not prepared.redo_marker:
-        backend.delete(UNDER_WAY)
-    _write_plan(backend, prepared, schema)
-    if prepared.redo_marker:
-        backend.put(UNDER_WAY, prepared.redo_marker)
-    if (reused := prepared.reuse) or prepared.redo:
-        prepared.redo = prepared.reuse = None
-        prepared.look_at(backend, layout := read_layout(backend))
-        _write_plan(backend, prepared, layout.schema)
-    if reused:
-        gained = max(prepared.found.counts[Status.DONE] - done, 0)
-        why = "" if gained else " (no other has the same values of all parameters)"
-        display.say(
-            f"Reused {count_of(gained, 'cell')}{why}; {prepared.cells_to_do:,} left to compute."
-        )
-
-
-def _write_plan(backend: Backend, prepared: Preparation, schema: Schema) -> None:
-    before = prepared.stored
-
-    def extend(old: Layout | None) -> Layout:
-        if before and (old is None or old.schema.store_id != before.schema.store_id):
-            raise StoreGoneError(backend.url)
-        return prepared.extended(old, schema)
-
-    if prepared.found.outdated:  # first, since the new plan no longer shows that the code changed
-        extend(find_layout(backend))
-        for index, cells in prepared.found.outdated.items():
-            reopen_cells(backend, schema, index, cells)
-    if prepared.reuse:
-        other, old = prepared.reuse
-        reuse_cells(backend, extend, other, old, bool(code_changes(old.record, prepared.workflow)))
-    prepared.stored = prepared.layout = update_layout(backend, extend)
-    prepared.intent.renew = False
-    save_inputs(backend, prepared.workflow.arrays)
-
-
 @contextmanager
 def _noted_run(backend: Backend, detach: bool) -> Iterator[RunNotes]:
     """Note in the store that a run is under way, and how it ends."""
@@ -295,7 +241,7 @@ def _compute(
         prepared.look_at(backend, layout := read_layout(backend))
         if not (pending := prepared.found.counts[Status.PENDING]):
             return None
-        _write_plan(backend, prepared, layout.schema)
+        write_plan(backend, prepared, layout.schema)
         meter.extend(math.prod(prepared.workflow.shape), pending)
         return work()
 

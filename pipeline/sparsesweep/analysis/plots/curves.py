@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from sparsesweep.analysis.complex_values import require_real
 from sparsesweep.analysis.axes import in_order, is_numeric, values_of
+from sparsesweep.analysis.complex_values import require_real
 from sparsesweep.analysis.plots.layout import axes_or_new, fill_panels, slices, tried
 from sparsesweep.analysis.plots.style import line_colours, symbol, value_text
 

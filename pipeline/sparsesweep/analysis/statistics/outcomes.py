@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from sparsesweep.analysis.complex_values import in_real_parts, is_complex, require_real
 from sparsesweep.analysis.axes import COUNTS_TRIALS, as_axes
+from sparsesweep.analysis.complex_values import in_real_parts, is_complex, require_real
 from sparsesweep.analysis.results import evaluated, with_symbols
 from sparsesweep.analysis.statistics.categories import categorical_outputs, comparable_with_words
 from sparsesweep.analysis.statistics.gaps import judged, lacking, where_computed, without_gaps

@@ -16,17 +16,15 @@ import numpy as np
 
 import sparsesweep as ss
 from sparsesweep.experiment.catalogue import recorded_experiment
+from sparsesweep.sweep.study.adoption import parameters_of
 from sparsesweep.sweep.study.comparison import close, stored_outputs
-from sparsesweep.sweep.study.record import (
+from sparsesweep.sweep.study.differences import (
     Refusal,
     case_parameters,
-    code_labels,
-    current_code,
-    joined_records,
     other_experiment,
-    parameters_of,
     repeated_cases,
 )
+from sparsesweep.sweep.study.record import code_labels, current_code, joined_records
 from sparsesweep.sweep.study.transfer import Source, cached_reader, copy_cells
 from sparsesweep.sweep.worker.inputs import load_input, save_inputs
 from sparsesweep.sweep.workflow.loading import MAX_CELLS

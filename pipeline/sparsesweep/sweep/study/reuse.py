@@ -2,14 +2,9 @@
 
 from collections.abc import Callable
 
-from sparsesweep.sweep.study.record import (
-    Refusal,
-    describe_sweep,
-    other_code,
-    other_draws,
-    other_experiment,
-    parameters_of,
-)
+from sparsesweep.sweep.study.adoption import parameters_of
+from sparsesweep.sweep.study.differences import Refusal, other_code, other_draws, other_experiment
+from sparsesweep.sweep.study.record import describe_sweep
 from sparsesweep.sweep.study.transfer import Era, Source, copy_cells
 from sparsesweep.sweep.workflow.derived import CASE
 from sparsesweep.sweep.workflow.loading import Workflow

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sparsesweep.sweep.study.record import by_content, case_parameters, code_labels
+from sparsesweep.sweep.study.differences import by_content, case_parameters
+from sparsesweep.sweep.study.record import code_labels
 from sparsesweep.sweep.workflow.derived import CASE
 from sweepstore.backend import Backend, read_each
 from sweepstore.blocks import Block, commit_block, read_block, read_messages
