@@ -41,8 +41,8 @@ from .recovery.identifiability import Identifiability as Identifiability
 from .recovery.identifiability import identifiability as identifiability
 from .recovery.recover import Recovery as Recovery
 from .recovery.recover import recover as recover
-from .sweep.plan import Plan as Plan
-from .sweep.plan import plan as plan
+from .sweep.estimate import Plan as Plan
+from .sweep.estimate import plan as plan
 from .sweep.replay import Replay as Replay
 from .sweep.replay import replay as replay
 from .sweep.run import run as run

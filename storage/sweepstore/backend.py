@@ -70,7 +70,12 @@ class LocalBackend:
 
     def keys(self, folder: str) -> Iterator[str]:
         top = os.path.join(self.url, folder, "")
-        for parent, _, names in os.walk(top):
+
+        def fail(error: OSError) -> None:
+            if not isinstance(error, FileNotFoundError | NotADirectoryError):
+                raise self._failure("read", error)
+
+        for parent, _, names in os.walk(top, onerror=fail):
             for name in names:
                 if not name.endswith(".partial"):
                     yield os.path.join(parent, name)[len(top) :].replace(os.sep, "/")
@@ -89,9 +94,9 @@ class LocalBackend:
                         file.flush()
                         os.fsync(file.fileno())
                 path.parent.mkdir(parents=True, exist_ok=True)
-                (self._link if exclusive else os.replace)(aside, path)
-            except FileExistsError:
-                return False
+                if exclusive:
+                    return self._link(aside, path)
+                os.replace(aside, path)
             finally:
                 aside.unlink(missing_ok=True)
         except OSError as error:
@@ -100,9 +105,12 @@ class LocalBackend:
             raise self._failure("write to", error) from None
         return True
 
-    def _link(self, source: Path, target: Path) -> None:
+    def _link(self, source: Path, target: Path) -> bool:
         try:
             os.link(source, target)
+            return True
+        except FileExistsError:
+            return False
         except OSError as error:
             if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.ENOSYS):
                 raise

@@ -48,6 +48,8 @@ def root_attributes(layout: Layout) -> dict[str, str | int]:
     """Strings and integers only, which zarr and netCDF both keep; the rest is JSON text."""
     attributes = {"format_version": layout.format_version, "fixed": layout.fixed, **layout.record}
     attributes["trials_per_block"] = layout.schema.chunks[-1]
+    if layout.series:  # then a trial's number does not tell its block
+        attributes["trial_ranges"] = [(series.label, series.length) for series in layout.series]
     return {
         key: value if isinstance(value, str | int) else json.dumps(value)
         for key, value in attributes.items()

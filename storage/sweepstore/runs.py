@@ -58,7 +58,8 @@ class RunNotes:
 
     def shut_out(self) -> None:
         """From now on none of the run's writes lands."""
-        self.end("stopped by a run with new code")
+        if self.ending is None and not self.cancelled:
+            self.end("stopped by a run with new code")
         self.backend.delete(f"_runs/{self.name}/started")
 
     def cancel(self) -> None:

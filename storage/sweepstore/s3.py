@@ -46,7 +46,7 @@ class S3Backend:
 
     def __init__(self, location: str, patience: float) -> None:
         bucket, _, prefix = location.strip("/").partition("/")
-        if "@" in location.rpartition("/")[0] + bucket or "?" in location:
+        if "@" in location.rpartition("/")[0] + bucket or "?" in location or ":" in bucket:
             raise ValueError(
                 "Write the store as s3://bucket/path. Keys go in AWS_ACCESS_KEY_ID and "
                 "AWS_SECRET_ACCESS_KEY, and another server's address in AWS_ENDPOINT_URL."

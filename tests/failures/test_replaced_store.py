@@ -9,7 +9,7 @@ from sweep_helpers import contents, run, workflow
 import sparsesweep as ss
 from sweepstore.backend import LocalBackend
 from sweepstore.errors import StoreError, StoreGoneError
-from sweepstore.runs import RunNotes
+from sweepstore.runs import RunNotes, all_runs
 
 
 @pytest.mark.parametrize("replaced", [True, False])
@@ -37,6 +37,15 @@ def test_a_run_of_the_old_code_adds_nothing_after_a_change(lab):
     old.send_signal(signal.SIGCONT)
     assert "new code" in old.finish(2)
     assert contents(lab.folder / "store") == before
+
+
+def test_a_worker_left_over_from_an_ended_run_cannot_undo_a_redo(tmp_path):
+    run(workflow(k=1), tmp_path)
+    (ended,) = all_runs(backend := LocalBackend(tmp_path))
+    run(workflow(k=1), tmp_path, redo={})
+    assert ended.ending == "finished"
+    with pytest.raises(StoreGoneError):
+        RunNotes.join(backend, ended.name).backend.put("x/c/0", b"")
 
 
 def test_no_write_lands_even_past_the_check(tmp_path):

@@ -158,3 +158,13 @@ def test_every_pair_of_stores_must_fit(sweep):
 def test_a_store_of_format_1_merges(tmp_path):
     old = Path(__file__).parents[1] / "store" / "format-1-own.zarr"
     xr.testing.assert_equal(ss.merge([old], tmp_path / "new"), ss.open_results(old))
+
+
+def test_an_unfinished_runs_interval_does_not_depend_on_its_first_trial(sweep):
+    lowers = []
+    for first in (0, 6):
+        asked = workflow(k=1, p=1, trials=20) | {"first_trial": first, "block": {"trial": 10}}
+        results = sweep(str(first), asked)
+        results["status"] = results.status * (np.arange(20) % 10 < 5)
+        lowers.append(ss.success_probability(results).lower.item())
+    assert lowers[0] == lowers[1]

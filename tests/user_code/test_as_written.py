@@ -1,7 +1,9 @@
 """A sweep's result equals a plain loop over the function."""
 
 import decimal
+import enum
 import importlib
+import pickle
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from sweep_helpers import run, workflow
 
 import sparsesweep as ss
 from sparsesweep.sweep.status import list_errors
+from sparsesweep.sweep.worker.collector import Collector
 
 SOLVER = """
     import threading, types
@@ -197,3 +200,10 @@ def test_values_that_a_float_cannot_hold(tmp_path):
     assert all("output 'n' holds an integer" in message for message in rounded)
     assert r"caf\udce9" in name
     assert "'x_dim_0'" in clash
+
+
+def test_a_users_own_strings_leave_the_trials_process_as_plain_ones():
+    Word = enum.StrEnum("Word", ["done"])
+    rows = Collector({}, False, []).take(iter([(0, {Word.done: Word.done}, 0.0)]), 1)
+    assert b"Word" not in pickle.dumps(rows)
+    assert rows.columns == {"done": ["done"]}

@@ -14,14 +14,14 @@ from sweepstore.errors import StoreGoneError
 from sweepstore.layout import Layout, Schema
 from sweepstore.output import Status
 from sweepstore.plans import find_layout, read_layout, update_layout
-from sweepstore.runs import RunNotes, open_runs
+from sweepstore.runs import RunNotes, all_runs
 
 
 def begin_run(notes: RunNotes, prepared: Preparation, schema: Schema, display: Display) -> None:
     """Bring the store to where only pending cells are left to compute."""
     backend, old, done = notes.backend, prepared.stored, prepared.found.counts[Status.DONE]
     if old and prepared.extended(old).record["code"] != old.record["code"]:
-        for other_run in open_runs(backend):  # its cells would count as the new code's
+        for other_run in all_runs(backend):  # even one that has ended may have a frozen worker
             if other_run.name != notes.name:
                 other_run.shut_out()
     if prepared.redo:

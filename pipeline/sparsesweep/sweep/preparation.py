@@ -22,7 +22,7 @@ from sparsesweep.sweep.study.record import Intent, merged_layout
 from sparsesweep.sweep.study.redo import UNDER_WAY, Redo
 from sparsesweep.sweep.study.reuse import check_reuse
 from sparsesweep.sweep.worker.calls import Program
-from sparsesweep.sweep.worker.limits import check_platform
+from sparsesweep.sweep.worker.system import check_platform
 from sparsesweep.sweep.workflow.grid import Grid, inspect_grid
 from sparsesweep.sweep.workflow.loading import Workflow, load_workflow
 from sparsesweep.sweep.workflow.settings import Source

@@ -24,8 +24,8 @@ from sparsesweep.sweep.study.redo import UNDER_WAY
 from sparsesweep.sweep.worker.calls import Job
 from sparsesweep.sweep.worker.compatibility import environment
 from sparsesweep.sweep.worker.inputs import save_inputs
-from sparsesweep.sweep.worker.limits import make_room_for
 from sparsesweep.sweep.worker.sandbox import borrowed, close_sandboxes, start_sandboxes
+from sparsesweep.sweep.worker.system import make_room_for
 from sparsesweep.sweep.workflow.settings import Source
 from sweepstore.backend import Backend, open_backend
 from sweepstore.errors import StoreError, StoreGoneError

@@ -4,6 +4,8 @@ Slow trials are the ones that a stop catches, and they may well be the failures.
 that may have begun must count as going either way, while one that never began says nothing.
 """
 
+import json
+
 import numpy as np
 import xarray as xr
 
@@ -29,7 +31,9 @@ def interrupted_as_errors(outcome: xr.DataArray, results: xr.Dataset) -> xr.Data
     if "merged" in results.attrs:
         pending = _but_for_corners(pending)
 
-    numbers = outcome["trial"].reset_coords(drop=True) // results.attrs.get("trials_per_block", 1)
+    numbers = _positions(outcome["trial"].reset_coords(drop=True), results) // results.attrs.get(
+        "trials_per_block", 1
+    )
     opens_block = numbers != numbers.shift(trial=1)
     after_pending = pending.shift(trial=1, fill_value=False) & ~opens_block
     block = opens_block.cumsum("trial").astype("int32")
@@ -38,6 +42,15 @@ def interrupted_as_errors(outcome: xr.DataArray, results: xr.Dataset) -> xr.Data
     last_with_result = evaluated((block * ~pending).max("trial"))
     in_doubt = (pending != after_pending) & (block <= last_with_result + 1)
     return outcome.where(~in_doubt | (outcome == NOT_APPLICABLE), ERROR)
+
+
+def _positions(trials: xr.DataArray, results: xr.Dataset) -> xr.DataArray:
+    """Where the trials lie in their store."""
+    positions, start = trials, 0
+    for first, length in json.loads(results.attrs.get("trial_ranges", "[]")):
+        elsewhere = (trials < first) | (trials >= first + length)
+        positions, start = positions.where(elsewhere, trials - first + start), start + length
+    return positions
 
 
 def _but_for_corners(pending: xr.DataArray) -> xr.DataArray:

@@ -59,8 +59,6 @@ def numeric_output(results: xr.Dataset, name: str) -> xr.DataArray:
             f"{name} is a word, which has no mean; for the share of one word, use "
             f'success_probability with `lambda r: r.{name} == "word"`'
         )
-    if values.dtype.kind == "c":
-        raise ValueError(f"{name} is complex; assign its .real, .imag or abs() to the results")
     return values
 
 

@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 from distributed import Client, Future, KilledWorker
 
 from sparsesweep.sweep.cluster.workers import call_roll
-from sparsesweep.sweep.worker.delivery import TOPIC, deliver
+from sparsesweep.sweep.worker.answers import TOPIC, deliver
 from sweepstore.errors import StoreError
 
 WAIT_SECONDS = 0.25

@@ -54,7 +54,7 @@ def check_output_name(name: object, parameters: Collection[str]) -> None:
 def named_outputs(result: Any) -> Mapping[str, Any]:
     """Accept a dict, a named tuple, a dataclass or one bare value."""
     if isinstance(result, Mapping):
-        return result
+        return {_plain_text(name): value for name, value in result.items()}
     if hasattr(result, "_asdict"):
         return dict(result._asdict())
     if dataclasses.is_dataclass(result):
@@ -62,6 +62,11 @@ def named_outputs(result: Any) -> Mapping[str, Any]:
     if result is None or isinstance(result, tuple):
         raise TypeError(f"a trial returns a dict of named outputs, not {type(result).__name__}")
     return {"success" if isinstance(result, bool | np.bool_) else "value": result}
+
+
+def _plain_text(value: Any) -> Any:
+    """A worker cannot unpickle a user's own kind of string, such as a StrEnum."""
+    return str.__str__(value) if isinstance(value, str) else value
 
 
 def describe_error(error: BaseException) -> str:
@@ -136,7 +141,7 @@ class Collector:
         return split(value)
 
     def _convert(self, name: str, value: Any) -> Any:
-        known = self._named.get(name)
+        known, value = self._named.get(name), _plain_text(value)
         if name in self._numbers and type(value) in _EXACT:
             return value
         if known and isinstance(value, str) and value in known.categories:

@@ -144,10 +144,9 @@ class Sandbox:
             yield rows
 
     def _send(self, message: object) -> None:
-        pipe = cast(IO[bytes], self._child.stdin)
-        with suppress(BrokenPipeError):  # the next read tells how the child died
-            pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
-            pipe.flush()
+        """From a thread, since a suspended child would block the one that is to notice it."""
+        data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+        threading.Thread(target=_write, args=(self._child.stdin, data), daemon=True).start()
 
     def _receive(
         self, tick: Callable[[], None], deadline: float = np.inf, memory: float = np.inf
@@ -191,11 +190,19 @@ def _death(code: int) -> Died:
     return Died(f"The trial crashed its process ({how}).", 2)
 
 
+def _write(pipe: IO[bytes], data: bytes) -> None:
+    with suppress(BrokenPipeError, ValueError):  # the next read tells how the child died
+        pipe.write(data)
+        pipe.flush()
+
+
 def _read(pipe: IO[bytes], inbox: queue.SimpleQueue[Any]) -> None:
-    with pipe, suppress(EOFError, pickle.UnpicklingError):
-        while True:
-            inbox.put(pickle.load(pipe))
-    inbox.put(_CLOSED)
+    try:
+        with pipe, suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                inbox.put(pickle.load(pipe))
+    finally:
+        inbox.put(_CLOSED)
 
 
 _idle: list[Sandbox] = []

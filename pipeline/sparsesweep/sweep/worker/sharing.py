@@ -86,6 +86,7 @@ def in_turn(notes: RunNotes, index: Index, commit: Callable[[], None]) -> None:
     backend, key = notes.backend, f"_runs/{notes.name}/turn-{'-'.join(map(str, index))}"
     ours = uuid.uuid4().bytes
     waited_for, since, pause = None, time.monotonic(), FIRST_PAUSE
+    patience = STALE_TURN_SECONDS
     while True:
         holder = backend.get(key)
         if holder == ours or (holder is None and backend.create(key, ours)):
@@ -98,7 +99,8 @@ def in_turn(notes: RunNotes, index: Index, commit: Callable[[], None]) -> None:
                 return
         elif holder is None or holder != waited_for:
             waited_for, since = holder, time.monotonic()
-        elif time.monotonic() - since > STALE_TURN_SECONDS:  # its worker is dead or frozen
+        elif time.monotonic() - since > patience:  # its worker is dead or frozen
             backend.delete(key)
+            patience *= 2  # or else commits are slow, and writers would oust each other for ever
         time.sleep(random.uniform(0, pause))
         pause = min(2 * pause, LONGEST_PAUSE)

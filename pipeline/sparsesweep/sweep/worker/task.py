@@ -8,8 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import cast
+from dataclasses import dataclass
 
 import numpy as np
 from distributed import get_worker
@@ -17,19 +16,18 @@ from distributed.system import MEMORY_LIMIT
 from numpy.typing import NDArray
 
 from sparsesweep.sweep.worker.calls import Job, Request
-from sparsesweep.sweep.worker.collector import Rows
 from sparsesweep.sweep.worker.compatibility import environment, incompatibility
 from sparsesweep.sweep.worker.inputs import load_input
-from sparsesweep.sweep.worker.limits import check_platform
 from sparsesweep.sweep.worker.sandbox import Stopped, Supervisor, borrowed, close_sandboxes
-from sparsesweep.sweep.worker.sharing import Pace, Progress, in_turn
+from sparsesweep.sweep.worker.sharing import Pace, Progress
+from sparsesweep.sweep.worker.system import check_platform
+from sparsesweep.sweep.worker.writer import Writer
 from sweepstore.backend import open_backend
-from sweepstore.blocks import Block, commit_block, read_block
-from sweepstore.layout import Derived, Index, Layout, Schema, Value
+from sweepstore.layout import Derived, Index, Schema, Value
 from sweepstore.output import Status
-from sweepstore.plans import read_layout, update_layout
+from sweepstore.plans import read_layout
 from sweepstore.runs import RunNotes
-from sweepstore.survey import Selection, Survey, count_statuses, survey
+from sweepstore.survey import Selection, Survey, survey
 from sweepstore.trials import Trials
 
 COMMIT_SECONDS = 5
@@ -87,87 +85,12 @@ _busy: dict[object, str] = {}  # the tasks under way in this process, and their 
 _ended: set[str] = set()
 
 
-class _Writer:
-    """Collects a block's new cells, and commits them every few seconds."""
-
-    new: Block
-
-    def __init__(self, task: Task, run: _Run) -> None:
-        self.backend, self.index, self.schema = run.notes.backend, task.index, task.schema
-        self.stored = read_block(self.backend, self.schema, self.index)
-        if self.stored.damaged:  # or else written with outputs that this task does not know of
-            self.schema = read_layout(self.backend).schema
-            self.stored = read_block(self.backend, self.schema, self.index)
-        self.counts: Counter[Status] = Counter()
-        self._turns = run.notes if task.shared else None
-        self._clear()
-
-    def add(self, rows: Rows) -> None:
-        if self.schema.including(rows.outputs) != self.schema:
-            self._make_room(rows)
-        at = np.unravel_index(rows.cells, self.schema.chunks)
-        self.new.status[at] = Status.DONE
-        self.new.arrays["seconds"][at] = rows.seconds
-        for cell, (status, message) in rows.failures.items():
-            self.new.status.flat[cell] = status
-            if status == Status.ERROR:
-                self.messages[cell] = message
-        for name, column in rows.columns.items():
-            array, categories = self.new.arrays[name], self.schema.outputs[name].categories
-            if isinstance(column, np.ndarray):
-                array[at] = column
-                continue
-            for *place, value in zip(*at, column, strict=True):
-                if isinstance(value, str):
-                    array[*place] = categories.index(value)
-                elif value is not None:
-                    array[*place, *map(slice, value.shape)] = value
-
-    def commit(self) -> None:
-        if self.new.status.any():
-            if self._turns:
-                in_turn(self._turns, self.index, self._write_beside_others)
-            else:
-                self._write()
-            self.counts += count_statuses(self.new.status[self.new.status > 0])
-        self._clear()
-
-    def _write(self) -> None:
-        commit_block(self.backend, self.schema, self.index, self.new, self.messages)
-
-    def _write_beside_others(self) -> None:
-        """They may have stored longer arrays, which a writer with an older schema would cut."""
-        if (schema := read_layout(self.backend).schema) != self.schema:
-            narrow, self.new, self.schema = self.new, Block.empty(schema), schema
-            for name, array in narrow.arrays.items():
-                self.new.arrays[name][tuple(map(slice, array.shape))] = array
-        self._write()
-
-    def _clear(self) -> None:
-        self.new = Block.empty(self.schema)
-        self.messages: dict[int, str] = {}
-        self.committed = time.monotonic()
-
-    def _make_room(self, rows: Rows) -> None:
-        """An output that no earlier cell had, or a longer array, extends the store's plan."""
-        self.commit()
-        self.schema = read_layout(self.backend).schema
-        if self.schema.including(rows.outputs) != self.schema:
-
-            def widen(old: Layout | None) -> Layout:
-                layout = cast(Layout, old)
-                return replace(layout, schema=layout.schema.including(rows.outputs))
-
-            self.schema = update_layout(self.backend, widen).schema
-        self._clear()
-
-
 def compute_block(task: Task) -> Report:
     """Safe to run twice, late, or beside another writer."""
     job, worker, started = task.job, get_worker(), time.perf_counter()
     check_worker(job)
     run, state = _joined(job.url, job.run), worker.state.tasks.get(worker.get_current_task())
-    writer = _Writer(task, run)
+    writer = Writer(run.notes, task.schema, task.index, task.shared)
     status = writer.stored.status
     todo = task.wanted & ((status == Status.PENDING) | (status == Status.ERROR) & task.retry_errors)
     writer.new.status[todo] = task.ruled_out[todo]
