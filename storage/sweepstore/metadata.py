@@ -61,7 +61,8 @@ def array_attributes(layout: Layout, name: str) -> dict[str, Any]:
         description, flags = output.description, output.categories
     else:
         description = {"seconds": "computing time", "commit": "checksum"}.get(name, "")
-        flags = tuple(status.name.lower() for status in Status if name == "status")
+        used = [s for s in Status if s != Status.NOT_NEEDED or "precision" in layout.record]
+        flags = tuple(status.name.lower() for status in used if name == "status")
     return {"long_name": description or name, **flag_attributes(flags)}
 
 

@@ -67,7 +67,8 @@ class _Run:
         if not self.notes.visible:
             raise ValueError(
                 f"A worker on {os.uname()[1]} does not see the same store at {url} as the client. "
-                "Use a folder that every host mounts at that path, or an s3:// store."
+                "Unless it was just deleted or replaced, use a folder that every host mounts at "
+                "that path, or an s3:// store."
             )
         self.cancelled = False
         self._noted = -np.inf
