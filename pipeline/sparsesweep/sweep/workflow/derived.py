@@ -47,7 +47,8 @@ def case_columns(
 
 def case_label(case: Mapping[str, Value]) -> str:
     """Such as "m=20, n=50". It identifies the case, as a value does on another axis."""
-    return ", ".join(f"{k}={v if isinstance(v, str) else spelling(v)}" for k, v in case.items())
+    spelled = (f"{k}={v if isinstance(v, str) else spelling(v)}" for k, v in sorted(case.items()))
+    return ", ".join(spelled)
 
 
 def derive(
