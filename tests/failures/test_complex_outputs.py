@@ -29,9 +29,7 @@ parameters = { A = "a.mtx", k = [0, 1, 2] }
 
 @pytest.mark.slow
 @pytest.mark.parametrize("store", ["store", "s3://sweeps/complex"])
-def test_both_parts_survive_a_kill(lab, request, store):
-    if store.startswith("s3:"):
-        request.getfixturevalue("s3")
+def test_both_parts_survive_a_kill(lab, s3, store):
     diagonal = np.array([1 + 2j, -3j, 4])
     scipy.io.mmwrite("a.mtx", scipy.sparse.coo_array((diagonal, [range(3)] * 2), (10**6, 10**6)))
     Path("entry.py").write_text(TRIAL)

@@ -99,7 +99,7 @@ def test_a_kill_before_each_write(lab, undisturbed, extending):
         finished = undisturbed.finished_cells(store) if extending else {}
         line = f"{writes} run noise.toml --store {store} --workers 1 --set pause=0 {grid(2, 2)}"
         lab.start([sys.executable, "-c", DOOMED_CLIENT, *line.split()]).finish(-signal.SIGKILL)
-        after = undisturbed.finished_cells(store) if writes or extending else {}
+        after = undisturbed.finished_cells(store) if Path(store, "_plan/0.json").exists() else {}
         assert finished.items() <= after.items()
 
         lab.run(f"{grid(2, 2)} --set pause=0", store).finish()
