@@ -21,7 +21,7 @@ import sparsesweep as ss
 from sparsesweep.models.ensembles import draw_matrix
 from sparsesweep.recovery.problem import Problem
 from sparsesweep.recovery.proof import prove
-from sparsesweep.recovery.solvers import tuning
+from sparsesweep.recovery.solvers import polish, tuning
 
 HADAMARD = scipy.linalg.hadamard(8)
 
@@ -39,8 +39,9 @@ def assert_proved(Phi, x0, found):
     assert eta[on] == pytest.approx(s[on], abs=1e-9)
     assert lp_norm(Phi @ v, found.alpha) == pytest.approx(1, abs=1e-9)
     assert gain == pytest.approx(lp_norm(found.p, conjugate(found.alpha)), rel=1e-9)
-    assert np.abs(eta[found.extended_support]).min() >= 1 - 1e-9
+    assert np.abs(eta[found.certain_support]).min() >= 1 - 1e-9
     assert set(np.flatnonzero(v)) <= set(found.extended_support)
+    assert set(np.flatnonzero(on)) <= set(found.certain_support) <= set(found.extended_support)
 
 
 def least_bound(Phi, x0):
@@ -214,11 +215,12 @@ def test_cvxpy_takes_over_and_an_unproved_answer_is_an_error(monkeypatch):
     found = ss.certificate(Phi, x0, 1)
     assert (expected.solver, found.solver) == ("fast", "cvxpy")
     assert list(found.extended_support) == list(expected.extended_support)
-    monkeypatch.undo()
+    monkeypatch.setattr(tuning, "MAX_ITERATIONS", 5)
     monkeypatch.setattr(tuning, "MAX_STEPS", 0)
+    monkeypatch.setattr(polish, "BIASES", ())
     with pytest.raises(ss.UnprovedError, match="alpha = 3") as refusal:
         ss.certificate(Phi, x0, 3)
-    refusal.match(r"interior point: the gap fell to \de-\d+, but .*; cvxpy: ")
+    refusal.match(r"interior point: the gap fell to \de.\d+, but .*; cvxpy: ")
 
 
 def test_the_proof_rejects_answers_that_are_slightly_off():

@@ -28,7 +28,7 @@ def test_solves_stay_right_while_columns_and_weights_change(shape):
         assert not dx[~occupied].any()
         x = np.isin(np.arange(n), J) * rng.standard_normal(n)
         assert columns.times(x) == pytest.approx(Phi @ x)
-        assert columns.independent()
+        assert columns.lengths_and_pivot()[1] > 0.1
         leaving = rng.choice(np.flatnonzero(occupied), 2, replace=False)
         columns.change(leaving, rng.choice(np.setdiff1d(np.arange(n), J), 2, replace=False))
 
@@ -37,7 +37,7 @@ def test_a_repeated_column_is_not_independent():
     columns = ActiveColumns(np.array([[1.0, 1], [2, 2], [3, 3]]))
     columns.reset(np.arange(2))
     columns.prepare(np.ones(3))
-    assert not columns.independent()
+    assert columns.lengths_and_pivot()[1] < 1e-11
 
 
 @pytest.mark.parametrize("alpha", ALPHAS)

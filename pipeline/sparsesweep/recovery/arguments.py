@@ -2,6 +2,7 @@
 
 from typing import Literal, get_args
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from sparsesweep.core.arrays import Floats, matrix, one_of, vector
@@ -14,6 +15,11 @@ def checked_solver(solver: Solver) -> Solver:
     return solver
 
 
+def checked_matrix(Phi: ArrayLike) -> Floats:
+    """One memory layout, so that each kernel is compiled once."""
+    return np.require(matrix(Phi, "Phi"), requirements=["C", "W"])
+
+
 def checked_instance(Phi: ArrayLike, x0: ArrayLike) -> tuple[Floats, Floats]:
-    Phi = matrix(Phi, "Phi")
+    Phi = checked_matrix(Phi)
     return Phi, vector(x0, "x0", Phi.shape[1], "column of Phi")

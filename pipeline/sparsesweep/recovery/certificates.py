@@ -13,11 +13,13 @@ from numpy.typing import ArrayLike
 from sparsesweep.core.arrays import Floats, Indices, Mask
 from sparsesweep.core.errors import UnprovedError
 from sparsesweep.recovery.arguments import Solver, checked_instance, checked_solver
+from sparsesweep.recovery.conditioning import advice
+from sparsesweep.recovery.extended_support import certain_and_possible
 from sparsesweep.recovery.norms import checked_alpha, largest
 from sparsesweep.recovery.problem import Identifiability, Problem, Solution, Stop
 from sparsesweep.recovery.solvers import strategy
 from sparsesweep.recovery.solvers.linear_algebra import column_span, gram_factor
-from sparsesweep.recovery.tolerances import ROUNDING, TOLERANCE
+from sparsesweep.recovery.tolerances import ROUNDING
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,13 @@ class Certificate:
     p: Floats | None  # m entries; None if x⁰ is not identifiable
     v: Floats  # n entries: the multiplier of Lemma 1, or a witness with Φv = 0
     norm: float  # ‖p‖_β; inf if x⁰ is not identifiable
-    extended_support: Indices | None  # J, sorted
+    extended_support: Indices | None  # J, sorted: every index that rounding cannot rule out
     support_excess: int | None  # |J∖I|
     regular: bool  # p and v are unique and not degenerate; for α = 1, 2, ∞, Theorem 1 applies
     gap: float  # relative duality gap; 0 for a witness
     solver: str  # which one answered
+    certain_support: Indices | None = None  # the indices proved to be in J; nearly always all
+    least_excess: int | None = None  # how many of them are outside I
 
 
 def certificate(
@@ -83,7 +87,9 @@ def certificates_or_errors(
     (m, n), k = Phi.shape, int(np.count_nonzero(x0))
     if k == 0:
         p, v, J = np.zeros(m), np.zeros(n), np.empty(0, np.intp)
-        return [Certificate(alpha, True, p, v, 0.0, J, 0, False, 0.0, solver) for alpha in alphas]
+        return [
+            Certificate(alpha, True, p, v, 0.0, J, 0, False, 0.0, solver, J, 0) for alpha in alphas
+        ]
     problem = Problem.of_certificate(Phi, x0)
     try:
         with np.errstate(all="ignore"):
@@ -97,32 +103,45 @@ def certificates_or_errors(
             for alpha in alphas
         ]
     proved = {alpha: s for alpha, s in found.items() if s}
-    supports = {alpha: _saturated(problem.with_alpha(alpha), s) for alpha, s in proved.items()}
+    with np.errstate(all="ignore"):
+        sets = {a: certain_and_possible(problem.with_alpha(a), s) for a, s in proved.items()}
+    supports = {alpha: possible for alpha, (_, possible) in sets.items()}
     injective = {alpha: s.injective for alpha, s in proved.items()}
-    unknown = sorted(alpha for alpha in proved if 1 < alpha < math.inf and not injective[alpha])
+    closed = {alpha for alpha, (certain, J) in sets.items() if certain is J or (certain == J).all()}
+    unknown = sorted(alpha for alpha in closed if 1 < alpha < math.inf and not injective[alpha])
     injective.update(zip(unknown, _injective(Phi, [supports[a] for a in unknown]), strict=True))
 
     def answer(alpha: float) -> Certificate | UnprovedError:
         if isinstance(s := found[alpha], Stop):
-            return UnprovedError(f"could not prove a certificate for {alpha = :g} ({s.reason})")
-        J = np.flatnonzero(supports[alpha])
-        excess = np.abs(s.x[supports[alpha] & ~problem.fixed])
-        regular = injective[alpha] and bool((excess > ROUNDING * largest(s.x)).all())
-        if 2 < alpha < math.inf:
-            # Rows where p is lost in rounding say nothing about Φv, and the others must fix v.
-            regular &= len(J) <= int(np.count_nonzero(np.abs(s.p) > ROUNDING * largest(s.p)))
+            hint = advice(Phi, "Use `recover` with tau > 0")
+            return UnprovedError(
+                f"could not prove a certificate for {alpha = :g} ({s.reason}){hint}"
+            )
+        certain, J = map(np.flatnonzero, sets[alpha])
+        regular = alpha in closed and injective[alpha] and (s.sharp or _strict(s, J, problem))
         v = 0 - s.x
-        return Certificate(alpha, True, s.p, v, s.p_norm, J, len(J) - k, regular, s.gap, s.solver)
+        return Certificate(
+            alpha,
+            True,
+            s.p,
+            v,
+            s.p_norm,
+            J,
+            len(J) - k,
+            regular,
+            s.gap,
+            s.solver,
+            certain,
+            len(certain) - k,
+        )
 
     return [answer(alpha) for alpha in alphas]
 
 
-def _saturated(problem: Problem, solution: Solution) -> Mask:
-    active: Mask = problem.fixed | (solution.x != 0)
-    if problem.linear:
-        return active
-    # p is unique, and a constraint can hold with equality although its multiplier is zero.
-    return active | (np.abs(solution.eta) >= 1 - TOLERANCE)
+def _strict(solution: Solution, J: Indices, problem: Problem) -> bool:
+    """Whether no multiplier vanishes on J∖I."""
+    terms = np.abs(solution.x[J]) * np.abs(problem.Phi[:, J]).max(axis=0)
+    return bool((terms[~problem.fixed[J]] > ROUNDING * largest(terms)).all())
 
 
 def _injective(Phi: Floats, supports: list[Mask]) -> list[bool]:

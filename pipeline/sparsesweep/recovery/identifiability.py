@@ -22,4 +22,5 @@ def identifiability(Phi: ArrayLike, x0: ArrayLike, solver: Solver = "fast") -> I
     problem, solver = Problem.of_certificate(*checked_instance(Phi, x0)), checked_solver(solver)
     if not problem.fixed.any():
         return Identifiability(True, True, np.zeros(len(problem.y)), None)
-    return strategy.verdict(problem, solver)
+    with np.errstate(all="ignore"):
+        return strategy.verdict(problem, solver)

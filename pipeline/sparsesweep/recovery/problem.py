@@ -56,9 +56,11 @@ class Problem:
         """Return the fixed columns, then the active free ones: those that may leave go last."""
         return np.concatenate((np.flatnonzero(self.fixed), np.flatnonzero(active & ~self.fixed)))
 
-    def on_rows(self, span: Floats) -> Self:
-        """Express Φ and y in an orthonormal basis of Φ's range, which keeps Φx = y as it is."""
-        return replace(self, Phi=span.T @ self.Phi, y=self.y @ span)
+    def on_rows(self, factors: Floats) -> Self:
+        """Multiply each row by a factor, which keeps Φx = y as it is; p is divided by it."""
+        if (factors == 1).all():
+            return self
+        return replace(self, Phi=factors[:, None] * self.Phi, y=factors * self.y)
 
     def on_columns(self, columns: Indices) -> Self:
         return replace(
@@ -79,6 +81,8 @@ class Solution:
     # Whether the solver saw that its system on the active sets is injective; for a linear program
     # also that it is square, and that the rows are not degenerate.
     injective: bool = False
+    settled: bool = False  # the equations on the active sets hold to rounding
+    sharp: bool = False  # every multiplier and slack of a column is also clearly not zero
     solver: str = "fast"
 
 
@@ -103,6 +107,7 @@ class Stop:
     """Why an attempt gave no answer. It is false, so `a or b` tries b if a stops."""
 
     reason: str
+    miss: float = math.inf  # by how much a check failed, to tell the closest of several stops
 
     def __bool__(self) -> Literal[False]:
         return False

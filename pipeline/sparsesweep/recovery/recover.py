@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsesweep.core.arrays import Floats, matrix, nonnegative, vector
+from sparsesweep.core.arrays import Floats, nonnegative, vector
 from sparsesweep.core.errors import UnprovedError
-from sparsesweep.recovery.arguments import Solver, checked_solver
+from sparsesweep.recovery.arguments import Solver, checked_matrix, checked_solver
+from sparsesweep.recovery.conditioning import advice
 from sparsesweep.recovery.norms import checked_alpha, norm
 from sparsesweep.recovery.problem import Problem
 from sparsesweep.recovery.solvers import strategy
@@ -40,13 +41,14 @@ def recover(
     >>> ss.recover([[1, 0, 1], [0, 1, 1]], [2, 2]).x
     array([0., 0., 2.])
     """
-    Phi = matrix(Phi, "Phi")
+    Phi = checked_matrix(Phi)
     y = vector(y, "y", len(Phi), "row of Phi")
     tau, alpha, solver = nonnegative(tau, "tau"), checked_alpha(alpha), checked_solver(solver)
     if norm(y, alpha) <= tau:
         return Recovery(np.zeros(Phi.shape[1]), np.zeros(len(y)), 0.0, solver)
     with np.errstate(all="ignore"):
-        attempts = strategy.recovery(Problem.of_recovery(Phi, y, tau, alpha), solver)
-        if found := strategy.first_proved(attempts):
+        if found := strategy.recovery(Problem.of_recovery(Phi, y, tau, alpha), solver):
             return Recovery(found.x, found.p, found.gap, found.solver)
-    raise UnprovedError(f"could not prove a solution for alpha = {alpha:g} ({found.reason})")
+        hint = advice(Phi, "Use a larger tau" if tau else "Use tau > 0")
+    what = f"a solution for {alpha = :g}" if tau else "a solution of basis pursuit"
+    raise UnprovedError(f"could not prove {what} ({found.reason}){hint}")

@@ -42,6 +42,10 @@ class LossFace:
             return A[self.rows]
         return np.concatenate((A[self.rows], (self.summed @ A)[None]))
 
+    def coordinates(self, p: Floats) -> Floats:
+        """Return the q whose Θᵀq is nearly p."""
+        return p[self.rows] if self.summed is None else np.append(p[self.rows], largest(p))
+
     def expand(self, q: Floats, m: int) -> Floats:
         """Return Θᵀq."""
         p = np.zeros(m) if self.summed is None else q[-1] * self.summed

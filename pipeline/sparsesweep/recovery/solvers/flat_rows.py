@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from sparsesweep.core.arrays import Floats, Mask
+from sparsesweep.recovery.extended_support import graded
 from sparsesweep.recovery.norms import largest, norm
 from sparsesweep.recovery.problem import Problem, Solution, Stop
 from sparsesweep.recovery.proof import prove
@@ -22,9 +23,9 @@ def settle_flat_rows(
     problem: Problem, solution: Solution, solve: Callable[[Problem], Solution | Stop], held: int = 0
 ) -> Solution | Stop:
     """Return the solution with p determined beyond its `held` first entries."""
-    x, p = solution.x, solution.p
     if not 1 < problem.alpha < 2:
         return solution
+    x, p = solution.x, solution.p
     flat = np.abs(p) < FLAT ** (problem.alpha - 1) * largest(p)
     flat[:held] = False
     if not flat.any():
@@ -32,21 +33,25 @@ def settle_flat_rows(
     rows, active = problem.Phi[flat], problem.fixed | (np.abs(x) > FLAT * largest(x))
     if gram_factor(rows.compress(active, axis=1).T) is not None:
         return solution
+    unresolved = replace(solution, settled=False, sharp=False)
+    if graded(problem.Phi) and not held:
+        return unresolved
 
     # The Euclidean answer tells the size of the small entries, and is final if they are zero.
     offset = solution.eta - p[flat] @ rows
-    p, size = p.copy(), largest(p)
+    p, size, exact = p.copy(), largest(p), True
     for alpha in (2.0, problem.alpha):
         smaller = _on_flat_rows(rows, offset, np.sign(solution.eta), active, size, alpha)
         rough = solve(smaller)
         if not (found := rough and settle_flat_rows(smaller, rough, solve, held=1)):
-            return Stop("the small entries of p stay open")
-        p[flat] = found.p[1:]
+            return Stop("the small entries of p stay open") if held else unresolved
+        p[flat], exact = found.p[1:], found.settled or found.sharp
         size = norm(p[flat], 2) / math.sqrt(len(rows))
         if size * np.abs(rows).max() < TOLERANCE:
             break
-    settled = prove(problem, x * (np.abs(p @ problem.Phi) >= 1 - TOLERANCE), p)
-    return settled and replace(settled, solver=solution.solver)
+    if settled := prove(problem, x * (np.abs(p @ problem.Phi) >= 1 - TOLERANCE), p):
+        return replace(settled, settled=exact, solver=solution.solver)
+    return settled if held else unresolved
 
 
 def _on_flat_rows(

@@ -1,5 +1,6 @@
 """From a nearly optimal pair to the exact one: solve on the guessed active sets, and prove."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -7,17 +8,18 @@ import numpy as np
 import scipy.linalg
 from scipy.linalg import lapack
 
-from sparsesweep.core.arrays import Floats, Indices
-from sparsesweep.core.compilation import compiled
+from sparsesweep.core.arrays import Floats
+from sparsesweep.recovery.conditioning import scales
+from sparsesweep.recovery.extended_support import graded, margins
 from sparsesweep.recovery.norms import largest, norm
 from sparsesweep.recovery.problem import Problem, Solution, Stop
-from sparsesweep.recovery.proof import prove, without_dust
+from sparsesweep.recovery.proof import clean_residual, prove, without_dust
 from sparsesweep.recovery.solvers.active_sets import Guess, guess
 from sparsesweep.recovery.solvers.linear_algebra import cholesky_solve, gram_factor
 from sparsesweep.recovery.solvers.newton.active_columns import ActiveColumns
 from sparsesweep.recovery.solvers.newton.method import euclidean, settle
 from sparsesweep.recovery.solvers.tuning import BIASES, NEAR_ZERO_TAU
-from sparsesweep.recovery.tolerances import FACE_MISFIT, ROUNDING, SINGULAR
+from sparsesweep.recovery.tolerances import DUST, NO_TIE, SAFETY, SINGULAR, TIE, TOLERANCE
 
 
 def polish(guessed: Guess) -> Solution | Stop:
@@ -26,7 +28,10 @@ def polish(guessed: Guess) -> Solution | Stop:
     if not support.any():
         return Stop("no column looks active")
     if problem.linear:
-        return next(filter(None, map(_on_face, guessed.made_square())), None) or _on_face(guessed)
+        for found in map(_on_face, guessed.made_square()):
+            if found and is_final(problem, found):
+                return found
+        return _on_face(guessed)
     columns = ActiveColumns(problem.Phi)
     columns.reset(problem.active_columns(support))
     return settle(problem, columns, guessed.x * support, guessed.p)
@@ -42,12 +47,34 @@ def from_small_tau(problem: Problem) -> Solution | Stop:
 def from_cvxpy(problem: Problem) -> Solution | Stop:
     from sparsesweep.recovery.solvers.cvxpy_models import certificate, recovery
 
-    found: Solution | Stop = Stop("it found no solution")
+    best: Solution | Stop = Stop("it found no solution")
     for x, p in certificate(problem) if problem.homogeneous else recovery(problem):
         for bias in BIASES:
-            if found := polish(guess(problem, x, p, bias=bias)):
+            guessed = guess(problem, x, p, bias=bias)
+            found = polish(guessed) or as_it_stands(guessed)
+            if found and is_final(problem, found):
                 return replace(found, solver="cvxpy")
-    return found
+            if not best or (found and found.gap < best.gap):
+                best = found
+    return best and replace(best, solver="cvxpy")
+
+
+def is_final(problem: Problem, found: Solution) -> bool:
+    """Whether a better guess could not improve on it."""
+    return found.sharp or (found.settled and not (problem.homogeneous and problem.linear))
+
+
+def as_it_stands(guessed: Guess) -> Solution | Stop:
+    """Prove the pair itself, with zeros where x is inactive. This serves if no face stands out."""
+    problem, x = guessed.problem, guessed.x * guessed.support
+    if not problem.homogeneous:
+        return prove(problem, x, guessed.p)
+    # Of a certificate's multiplier, small entries can stay: they do not decide J.
+    found = [
+        prove(problem, v / norm(clean_residual(problem, v), problem.alpha), guessed.p)
+        for v in (x, guessed.x)
+    ]
+    return min(filter(None, found), key=lambda solution: solution.gap, default=found[1])
 
 
 def _on_face(guessed: Guess) -> Solution | Stop:
@@ -56,58 +83,65 @@ def _on_face(guessed: Guess) -> Solution | Stop:
         return Stop("the guessed face is empty")
     system = face.apply(problem.Phi.take(J, axis=1))
     fit, signs = face.apply(problem.y) - problem.tau * face.level, guessed.signs[0][J]
-    x = np.zeros(len(guessed.x))
-    if inverse := _lu(system):
-        x[J], q = lapack.dgetrs(*inverse, fit, trans=1)[0], lapack.dgetrs(*inverse, signs)[0]
-    else:
-        # The least correction keeps the point inside the optimal face, where the method left it.
-        q = guessed.p[face.rows]
-        if face.summed is not None:
-            q = np.append(q, largest(guessed.p))
-        dx, dq = _least_squares(system, fit - system @ guessed.x[J], signs - q @ system)
-        x[J], q = guessed.x[J] + dx, q + dq
-        # Least squares would spread a near miss so thinly that the duality gap hides it.
-        misfit = largest(fit - system @ x[J]) / (largest(problem.y) + problem.tau)
-        if not (misfit := max(misfit, largest(signs - q @ system))) <= FACE_MISFIT:
+    rows, columns = scales(system)
+    system, fit, signs = rows[:, None] * system * columns, rows * fit, columns * signs
+    solve, square = _solver(system)
+    # The least correction keeps the point inside the optimal face, where the method left it.
+    x_J, q = guessed.x[J] / columns, face.coordinates(guessed.p) / rows
+    for _ in range(2):
+        dx, dq = solve(fit - system @ x_J, signs - q @ system)
+        x_J, q = x_J + dx, q + dq
+    # Least squares would spread a near miss so thinly that the duality gap hides it.
+    misfit = 0.0
+    if not square:
+        terms = largest(np.abs(system) @ np.abs(x_J)), largest(np.abs(q) @ np.abs(system))
+        misfit = max(largest(fit - system @ x_J) / terms[0], largest(signs - q @ system) / terms[1])
+        if not misfit <= TOLERANCE:
             return Stop(f"the equations of the guessed face miss by {misfit:.0e}")
-    x = without_dust(x)
-    solution = prove(problem, x, face.expand(q, len(problem.y)))
-    if not solution or not problem.homogeneous:
+    x = np.zeros(len(guessed.x))
+    x[J] = columns * x_J
+    solution = prove(problem, without_dust(problem, x), face.expand(rows * q, len(problem.y)))
+    if not solution or misfit > TIE:
         return solution
-    # Strict complementarity proves that exactly these columns are saturated by every optimal p.
-    free = ~problem.fixed
-    r, p = -problem.Phi @ x, solution.p
+    if not problem.homogeneous:
+        return replace(solution, settled=True)
+    scaled_x = np.zeros(len(x))
+    scaled_x[J] = x_J
+    noise = max(largest(dx) / largest(x_J), largest(dq) / largest(q))
+    return _with_margins(guessed, solution, scaled_x, noise, square)
+
+
+def _with_margins(
+    guessed: Guess, solution: Solution, scaled_x: Floats, noise: float, square: bool
+) -> Solution:
+    """Strict complementarity proves that exactly these columns are saturated by every optimal p.
+
+    A row with a slightly wrong sign passes the duality gap but belongs to the next vertex, so the
+    rows need margins too.
+    """
+    problem, p, eta = guessed.problem, solution.p, solution.eta
+    free, r = ~problem.fixed, -problem.Phi @ solution.x
     pair = (r, p, solution.p_norm) if problem.alpha == 1 else (p, r, problem.tau)
-    columns = _margin(x[free], solution.eta[free], 1.0, guessed.signs[0][free])
-    rows = _margin(*pair, guessed.signs[1])
-    # A row with a slightly wrong sign passes the duality gap, but belongs to the next vertex.
-    if not (columns > ROUNDING and rows >= -ROUNDING):
-        return Stop(f"the extended support has a margin of only {min(columns, rows):.0e}")
-    return replace(solution, injective=bool(inverse) and rows > ROUNDING)
+    columns = margins(scaled_x, eta, 1.0, guessed.signs[0])[free].min(initial=1.0)
+    rows = margins(*pair, guessed.signs[1])
+    noise = SAFETY * max(noise, largest((eta - guessed.signs[0])[guessed.support]), DUST)
+    if square and min(columns, rows.min()) > noise:
+        return replace(solution, injective=True, settled=True, sharp=True)
+    clear = max(noise, NO_TIE)
+    tied = columns > clear and ((np.abs(rows) <= TIE) | (rows > clear)).all()
+    return replace(solution, settled=True, sharp=bool(tied) and not graded(problem.Phi))
 
 
-def _lu(system: Floats) -> tuple[Floats, Indices] | None:
-    """Return the LU factors of the transpose of a square, invertible system."""
-    if system.shape[0] != system.shape[1]:
-        return None
-    LU, swaps, _ = lapack.dgetrf(system.T)
-    pivots = np.abs(LU.diagonal())
-    return (LU, swaps) if pivots.min() > SINGULAR * pivots.max() else None
-
-
-def _least_squares(A: Floats, b: Floats, c: Floats) -> tuple[Floats, Floats]:
-    """Return A⁺b and (Aᵀ)⁺c."""
-    if (R := gram_factor(A)) is not None:
-        return cholesky_solve(R, b @ A), A @ cholesky_solve(R, c)
-    solve = partial(scipy.linalg.lstsq, cond=SINGULAR, check_finite=False, lapack_driver="gelsy")
-    return solve(A, b)[0], solve(A.T, c)[0]
-
-
-@compiled
-def _margin(multiplier: Floats, value: Floats, bound: float, signs: Floats) -> float:
-    """Return the least of the active entries' multipliers and the others' slacks, both relative."""
-    peak, least = largest(multiplier), 1.0
-    for i in range(len(signs)):
-        margin = signs[i] * multiplier[i] / peak if signs[i] else 1 - abs(value[i]) / bound
-        least = min(least, margin if margin == margin else 0.0)
-    return least
+def _solver(A: Floats) -> tuple[Callable[[Floats, Floats], tuple[Floats, Floats]], bool]:
+    """Return the map from (b, c) to A⁺b and (Aᵀ)⁺c, and whether A is square and invertible."""
+    if len(A) == A.shape[1]:
+        LU, swaps, _ = lapack.dgetrf(A.T)
+        if (pivots := np.abs(LU.diagonal())).min() > SINGULAR * pivots.max():
+            solve = partial(lapack.dgetrs, LU, swaps)
+            return lambda b, c: (solve(b, trans=1)[0], solve(c)[0]), True
+    elif (R := gram_factor(A)) is not None:
+        return lambda b, c: (cholesky_solve(R, b @ A), A @ cholesky_solve(R, c)), False
+    elif (L := gram_factor(A.T)) is not None:
+        return lambda b, c: (cholesky_solve(L, b) @ A, cholesky_solve(L, A @ c)), False
+    fit = partial(scipy.linalg.lstsq, cond=SINGULAR, check_finite=False, lapack_driver="gelsy")
+    return lambda b, c: (fit(A, b)[0], fit(A.T, c)[0]), False

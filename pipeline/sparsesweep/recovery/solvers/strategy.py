@@ -7,13 +7,16 @@ from typing import TypeVar
 
 from sparsesweep.core.errors import UnprovedError
 from sparsesweep.recovery.arguments import Solver
+from sparsesweep.recovery.conditioning import advice, scales
 from sparsesweep.recovery.problem import Identifiability, Problem, Solution, Stop
-from sparsesweep.recovery.proof import prove
 from sparsesweep.recovery.solvers import verdicts
 from sparsesweep.recovery.solvers.flat_rows import settle_flat_rows
 from sparsesweep.recovery.solvers.interior.crossover import solve_cold, solve_on_working_set
-from sparsesweep.recovery.solvers.interior.tableau import dual_tableau
-from sparsesweep.recovery.solvers.linear_algebra import column_span
+from sparsesweep.recovery.solvers.interior.tableau import (
+    dual_tableau,
+    other_tableau,
+    smaller_tableau,
+)
 from sparsesweep.recovery.solvers.newton.active_columns import ActiveColumns
 from sparsesweep.recovery.solvers.newton.continuation import Branch
 from sparsesweep.recovery.solvers.newton.method import euclidean
@@ -32,44 +35,59 @@ def first_proved(attempts: Attempts[Answer]) -> Answer | Stop:
     return Stop("; ".join(reasons))
 
 
-def recovery(problem: Problem, solver: Solver) -> Attempts[Solution]:
-    canonical = problem if problem.tau else problem.with_alpha(2.0)
-    if solver == "fast" and (canonical.alpha != 2 or (problem.y @ problem.Phi).any()):
-        yield from _fast_recovery(canonical)
+def recovery(problem: Problem, solver: Solver) -> Solution | Stop:
+    if problem.tau:
+        return first_proved(_recovery(problem, solver))
+    # An equation in small units counts as much as any other, also in the proof.
+    rows, _ = scales(problem.Phi)
+    found = first_proved(_basis_pursuit(problem.with_alpha(2.0).on_rows(rows), problem, solver))
+    return found and replace(found, p=rows * found.p)
+
+
+def _recovery(problem: Problem, solver: Solver) -> Attempts[Solution]:
+    if solver == "fast":
+        if problem.alpha == 2:
+            yield "Newton's method", euclidean(problem, ActiveColumns(problem.Phi))
+        yield "interior point", solve_cold(tableau := smaller_tableau(problem))
     verdicts.refuse_if_infeasible(problem, _from_no_start)
-    yield "cvxpy", from_cvxpy(canonical)
+    if solver == "fast":
+        yield "the other tableau", solve_cold(other_tableau(tableau))
+    yield "cvxpy", from_cvxpy(problem)
 
 
-def _fast_recovery(problem: Problem) -> Attempts[Solution]:
-    if problem.tau == 0 and problem.tall:
-        span, _ = column_span(problem.Phi)
-        for name, found in _fast_recovery(problem.on_rows(span)):
-            yield name, found and prove(problem, found.x, span @ found.p)
-        return
-    if problem.tau == 0:
-        yield "Newton's method at a small tau", from_small_tau(problem)
-    elif problem.alpha == 2:
-        yield "Newton's method", euclidean(problem, ActiveColumns(problem.Phi))
-    yield "interior point", solve_cold(problem)
+def _basis_pursuit(problem: Problem, as_given: Problem, solver: Solver) -> Attempts[Solution]:
+    if solver == "fast":
+        # A face that fits only to the tolerance may lack small entries, so it comes last.
+        if not (sparse := from_small_tau(problem)) or sparse.settled:
+            yield "Newton's method at a small tau", sparse
+        if not problem.tall:
+            yield "interior point", solve_cold(smaller_tableau(problem))
+    verdicts.refuse_if_infeasible(as_given, _from_no_start)
+    if solver == "fast":
+        yield "interior point on whitened rows", solve_cold(smaller_tableau(problem).whitened())
+        if sparse:
+            yield "Newton's method at a small tau", sparse
+    yield "cvxpy", from_cvxpy(problem)
 
 
 def verdict(problem: Problem, solver: Solver) -> Identifiability:
-    if found := first_proved(_verdict(problem, solver)):
-        return found
-    raise UnprovedError(f"could not prove whether x0 is identifiable ({found.reason})")
+    rows, _ = scales(problem.Phi)
+    if found := first_proved(_verdict(replace(problem.on_rows(rows), tau=0.0), solver)):
+        return replace(found, p=None if found.p is None else rows * found.p)
+    hint = advice(problem.Phi, "Use `recover` with tau > 0")
+    raise UnprovedError(f"could not prove whether x0 is identifiable ({found.reason}){hint}")
 
 
 def _verdict(problem: Problem, solver: Solver) -> Attempts[Identifiability]:
-    decide = partial(verdict, solver=solver)
-    if problem.tall:
-        yield "on the range of Phi", verdicts.on_range(problem, decide)
-    elif (tableau := dual_tableau(replace(problem, tau=0.0))) is None:
+    if (tableau := dual_tableau(problem)) is None:
+        decide = partial(verdict, solver=solver)
         yield "on independent columns", verdicts.with_dependent_support(problem, decide)
-    else:
-        if solver == "fast" or problem.fixed.all():
+        return
+    if solver == "fast" or problem.fixed.all():
+        if not problem.tall:
             yield "interior point", verdicts.by_interior_point(tableau)
-            yield "on the range of Phi", verdicts.on_range(problem, decide)
-        yield "cvxpy", verdicts.by_cvxpy(problem)
+        yield "interior point on whitened rows", verdicts.by_interior_point(tableau.whitened())
+    yield "cvxpy", verdicts.by_cvxpy(problem)
 
 
 def certificates(
@@ -78,10 +96,11 @@ def certificates(
     """Solve for α = 2, then outwards on either side; or return the proof that there is no p."""
     columns = ActiveColumns(problem.Phi)
     start = euclidean(problem, columns) if solver == "fast" else None
-    if not start and not (refuted := verdict(problem, solver)).identifiable:
+    exact = start and (start.sharp or start.settled)
+    if not exact and not (refuted := verdict(problem, solver)).identifiable:
         return refuted
     if not start and solver == "fast":
-        start = solve_cold(problem)
+        start = first_proved(_interior_point(problem))
     found: dict[float, Solution | Stop] = {2.0: start} if start else {}
     above, below = {a for a in alphas if a >= 2}, {a for a in alphas if a < 2}
     for side in filter(None, (sorted(above - set(found)), sorted(below, reverse=True))):
@@ -102,14 +121,20 @@ def _certificate(problem: Problem, branch: Branch | None, solver: Solver) -> Att
 
 def _fast_certificate(problem: Problem, branch: Branch | None) -> Attempts[Solution]:
     if branch is None:
-        yield "interior point", solve_cold(problem)
+        yield from _interior_point(problem)
         return
     if not problem.linear:
         yield "Newton's method", branch.step(problem)
     likely = branch.closeness(problem.alpha)
     yield "likely columns", branch.reach(problem, solve_on_working_set(problem, *likely))
-    yield "interior point", branch.reach(problem, solve_cold(problem))
+    for name, found in _interior_point(problem):
+        yield name, branch.reach(problem, found)
+
+
+def _interior_point(problem: Problem) -> Attempts[Solution]:
+    yield "interior point", solve_cold(tableau := smaller_tableau(problem))
+    yield "the other tableau", solve_cold(other_tableau(tableau))
 
 
 def _from_no_start(problem: Problem) -> Solution | Stop:
-    return solve_cold(problem) or from_cvxpy(problem)
+    return first_proved(_interior_point(problem)) or from_cvxpy(problem)

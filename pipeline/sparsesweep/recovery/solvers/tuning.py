@@ -5,6 +5,8 @@ OVERHEAD = 1e6  # the fixed cost of an iteration, in flops
 
 # Newton's method
 MAX_STEPS, CONVERGED = 60, 1e-10
+NOISY, MOST_IDLE = 1e-6, 6  # below this error, so many steps with no gain end the search
+POLISHING_STEPS = 6  # more, if the margins are narrow
 SLOW_FROM, SLOW_GAIN = 6, 4  # from this step on, a smaller gain lowers the floor on the slopes
 FIRST_FLOOR, FLOOR_DROP, LAST_FLOOR = 1e-3, 10, 1e-11  # the first is within reach of float32
 JAMMED_FROM, DIVERGED = 8, 20  # give up on a full J after this step, or on this rise in the error
@@ -30,18 +32,22 @@ LIKELY_GROWTH, WALK_OVERHEAD, WALK_SHARE = 1.7, 2e7, 0.45  # of J; in flops; of 
 DRIFT, WIDEST_MARGIN = 1.7, 0.6  # |η| moves by DRIFT·√(distance in 1/α) at most
 WORKING_BUDGET = 1.5  # what working sets may cost, as a share of the whole problem
 
-# The interior-point method. Gaps are shares of the first one.
-MAX_ITERATIONS, SHORTEST_STEP, GAP_RANGE = 80, 1e-8, 1e20
+# The interior-point method.
+MAX_ITERATIONS, SHORTEST_STEP, LEAST_GAP = 80, 1e-8, 1e-20
+# A start whose μ is too small shows by a rise in μ or by short steps. A larger one is safe.
+MOST_RISE, BOOSTS = 1e4, (1.0, 1e6, 1e12, 1e18)
+FAR_START = 100  # the first bound on |η| is at least this share of what the start violates
 TO_BOUNDARY = 0.995
-SINGLE_UNTIL, SINGLE_STEP = 1e-6, 0.1  # float32 serves down to this gap, or this step length
+SINGLE_UNTIL, SINGLE_STEP = 1e-5, 0.1  # float32 serves down to this gap, or this step length
 INTERIOR_RIDGES = (0.0, 1e-14, 1e-12, 1e-9, 1e-6)
 
 # Reading the active sets from its iterates
-FIRST_TRY, RETRY_GAIN, STEADY_HEAD_START = 1e-3, 30, 10  # gaps at which Newton's method takes over
-STEADY_GAP, LAST_GAP = 1e-8, 1e-12  # for sets that are not square: if unchanged, and in any case
+FIRST_TRY, RETRY_GAIN, STEADY_HEAD_START = 1e-2, 30, 10  # gaps at which Newton's method takes over
+STEADY_GAP, LAST_GAP = 1e-7, 1e-11  # for sets that are not square: if unchanged, and in any case
 HELD_MULTIPLIER, HELD_SLACK, SMALL_SLACK, LEAST_SLACK = 0.5, 0.3, 1e-2, 1e-16
+FINAL_GAP = 1e-14  # at which an answer with an open extended support is taken
 MOST_SURPLUS = 2  # columns and rows that may be changed to make a system square
-SMALL_TAU, ZOOM_GAP, LARGE_ENTRY = 1e-2, 1e-7, 1e3  # of ‖y‖; a gap; in units of μ
+SMALL_TAU, ZOOM_GAP, LARGE_ENTRY = 1e-2, 1e-6, 1e3  # of ‖y‖; a gap; in units of μ
 BIASES = (1.0, 1e2, 1e-2, 1e4, 1e-4, 1e-6)  # of multipliers against slacks, for cvxpy's answers
 # Tolerance, share of the step to the boundary, and regularisation, without which Clarabel can fail.
 CLARABEL_SETTINGS = ((1e-9, 0.99, 1e-8), (1e-13, 0.9, 1e-7), (1e-13, 0.6, 1e-6))

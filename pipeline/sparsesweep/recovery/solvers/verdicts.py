@@ -7,13 +7,14 @@ import numpy as np
 
 from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.core.errors import InfeasibleError
+from sparsesweep.recovery.conditioning import Spectrum
 from sparsesweep.recovery.norms import norm
 from sparsesweep.recovery.problem import Identifiability, Problem, Solution, Stop
-from sparsesweep.recovery.proof import prove_verdict
+from sparsesweep.recovery.proof import least_residual, prove_verdict
 from sparsesweep.recovery.solvers.interior.method import InteriorPoint
 from sparsesweep.recovery.solvers.interior.tableau import Tableau
 from sparsesweep.recovery.solvers.linear_algebra import column_span
-from sparsesweep.recovery.tolerances import ROUNDING, TOLERANCE
+from sparsesweep.recovery.tolerances import ROUNDING, TIE, TOLERANCE
 
 Decide = Callable[[Problem], Identifiability]
 
@@ -21,15 +22,20 @@ Decide = Callable[[Problem], Identifiability]
 def by_interior_point(tableau: Tableau) -> Identifiability | Stop:
     """Bracket γ = min ‖Φ_{I^c}ᵀp‖_∞ subject to Φ_Iᵀp = s until it is known against 1."""
     problem = tableau.problem
-    if problem.fixed.all():
-        return prove_verdict(problem, tableau.offset[tableau.row_slots], None)
-    method, last = InteriorPoint(tableau, least_bound=True), Stop("no step was taken")
-    for _ in method:
+    # A whitened tableau starts at the least ‖Φ_{I^c}ᵀp‖₂, which is 0 if Φ is injective.
+    p = np.append(np.zeros(tableau.M.shape[1]), tableau.offset)[tableau.row_slots]
+    if (last := prove_verdict(problem, p, None)) or problem.fixed.all():
+        return last
+    method = InteriorPoint(tableau, least_bound=True)
+    near_tie: Identifiability | None = None
+    for gap in method:
         x, p = method.point()
-        if found := prove_verdict(problem, p, -x):
+        if found := prove_verdict(problem, p, -x, tie=TIE):
             return found
-        last = found
-    return method.stop(last)
+        if gap < TOLERANCE:
+            near_tie = prove_verdict(problem, p, -x) or near_tie
+        last = found if found.miss <= last.miss else last
+    return near_tie or method.stop(last)
 
 
 def by_cvxpy(problem: Problem) -> Identifiability | Stop:
@@ -43,14 +49,6 @@ def by_cvxpy(problem: Problem) -> Identifiability | Stop:
             return replace(found, solver="cvxpy")
         last = found
     return last
-
-
-def on_range(problem: Problem, decide: Decide) -> Identifiability | Stop:
-    span, _ = column_span(problem.Phi)
-    if span.shape[1] == len(span):
-        return Stop("its rows are independent")
-    claim = decide(problem.on_rows(span))
-    return _confirmed(problem, replace(claim, p=None if claim.p is None else span @ claim.p))
 
 
 def _confirmed(problem: Problem, claim: Identifiability) -> Identifiability | Stop:
@@ -91,18 +89,19 @@ def _dependencies(A: Floats) -> tuple[Indices, Floats]:
 
 def refuse_if_infeasible(problem: Problem, solve: Callable[[Problem], Solution | Stop]) -> None:
     """Raise if some p with Φᵀp = 0 has ⟨y, p⟩ > τ‖p‖_β, for then ‖y − Φx‖_α > τ for every x."""
-    y, (span, _) = problem.y, column_span(problem.Phi)
-    p = y - span @ (y @ span)
-    if norm(p, 2) <= ROUNDING * norm(y, 2):
+    spectrum = Spectrum.of(problem.Phi)
+    rows, U, y = spectrum.rows, spectrum.U, spectrum.rows * problem.y
+    outside = y - U @ (y @ U)
+    if norm(outside, 2) <= ROUNDING * norm(y, 2):
         return
-    # The best p has least norm subject to spanᵀp = 0 and ⟨y, p⟩ = constant: a certificate.
-    columns = np.column_stack((span, p / norm(p, 2)))
-    s = np.arange(columns.shape[1]) == span.shape[1]
-    best = Problem(columns, 0 * y, 1.0, problem.alpha, np.ones_like(s), 1.0 * s, True)
-    if solution := solve(best):
-        p = solution.p - span @ (solution.p @ span)
-    smallest = float(y @ p) / norm(p, problem.beta)
-    if smallest > problem.tau * (1 + TOLERANCE):
-        raise InfeasibleError(
-            f"infeasible: tau = {problem.tau:g} is below the smallest residual, {smallest:.9g}"
-        )
+    # The best p has least norm subject to Φᵀp = 0 and ⟨y, p⟩ = constant: a certificate.
+    outside -= U @ (outside @ U)
+    columns = np.column_stack((U, outside / norm(outside, 2))) / rows[:, None]
+    s = np.arange(columns.shape[1]) == U.shape[1]
+    best = solve(Problem(columns, 0 * y, 1.0, problem.alpha, np.ones_like(s), 1.0 * s, True))
+    for q in (best.p / rows, outside) if best else (outside,):
+        smallest = least_residual(problem, rows * (q - U @ (q @ U)))
+        if smallest > problem.tau * (1 + TOLERANCE):
+            raise InfeasibleError(
+                f"infeasible: tau = {problem.tau:g} is below the smallest residual, {smallest:.9g}"
+            )

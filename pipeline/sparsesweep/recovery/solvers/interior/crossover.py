@@ -11,16 +11,28 @@ from sparsesweep.recovery.proof import prove, without_dust
 from sparsesweep.recovery.solvers import tuning
 from sparsesweep.recovery.solvers.active_sets import Guess, guess
 from sparsesweep.recovery.solvers.interior.method import InteriorPoint
-from sparsesweep.recovery.solvers.interior.tableau import iteration_costs, smaller_tableau
+from sparsesweep.recovery.solvers.interior.tableau import Tableau, iteration_costs, smaller_tableau
 from sparsesweep.recovery.solvers.linear_algebra import column_span
-from sparsesweep.recovery.solvers.polish import polish
-from sparsesweep.recovery.tolerances import TOLERANCE
+from sparsesweep.recovery.solvers.polish import as_it_stands, is_final, polish
+from sparsesweep.recovery.tolerances import NO_TIE
 
 
-def solve_cold(problem: Problem) -> Solution | Stop:
-    method, last = InteriorPoint(smaller_tableau(problem)), Stop("no active set emerged")
+def solve_cold(tableau: Tableau | None) -> Solution | Stop:
+    """Run the method, from ever larger starts while it does not get going."""
+    if tableau is None:
+        return Stop("the fixed columns are dependent")
+    for boost in tuning.BOOSTS:
+        method = InteriorPoint(tableau, boost=boost)
+        if (found := _cross_over(tableau.problem, method)) or method.least_gap < tuning.LAST_GAP:
+            break
+    return found
+
+
+def _cross_over(problem: Problem, method: InteriorPoint) -> Solution | Stop:
+    """Return the first exact solution on guessed sets; failing that, the best iterate."""
     guessed: Guess | None = None
-    next_try = tuning.FIRST_TRY
+    best: Solution | None = None
+    last, next_try = Stop("no active set emerged"), tuning.FIRST_TRY
     may_zoom = problem.tau < tuning.SMALL_TAU * norm(problem.y, problem.alpha)
     for gap in (gap for gap in method if gap <= tuning.FIRST_TRY):
         earlier, guessed = guessed, guess(problem, *method.point(), guessed)
@@ -31,15 +43,24 @@ def solve_cold(problem: Problem) -> Solution | Stop:
             promising = guessed.surplus == 0 or gap < tuning.LAST_GAP or steady
         elif promising := gap <= next_try * (tuning.STEADY_HEAD_START if steady else 1):
             next_try = gap / tuning.RETRY_GAIN
-        if promising:
-            if solution := polish(guessed):
-                return solution
-            last = solution
+        found = polish(guessed) if promising else last
+        if found and is_final(problem, found):
+            return found
         if may_zoom and gap < tuning.ZOOM_GAP:
             may_zoom = False
-            if solution := _zoom(guessed, gap * method.first_mu):
-                return solution
-    return method.stop(last)
+            if zoomed := _zoom(guessed, method.mu):
+                return zoomed
+        if not found and gap < tuning.LAST_GAP:
+            found = as_it_stands(guessed)
+        if not found:
+            last = found if found.miss <= last.miss else last
+        elif best is None or found.gap < best.gap:
+            best = found
+        if best and (
+            gap < tuning.FINAL_GAP or (not problem.linear and best.gap < tuning.FINAL_GAP)
+        ):
+            break
+    return best or method.stop(last)
 
 
 def _zoom(guessed: Guess, mu: float) -> Solution | Stop:
@@ -56,10 +77,10 @@ def _zoom(guessed: Guess, mu: float) -> Solution | Stop:
     span, order = column_span(problem.Phi[:, fixed])
     columns = np.delete(np.arange(len(x)), np.flatnonzero(fixed)[order[span.shape[1] :]])
     shifted = replace(problem, y=problem.y - problem.Phi @ large, fixed=fixed, s=s)
-    if not (rest := solve_cold(shifted.on_columns(columns))):
+    if not (rest := solve_cold(smaller_tableau(shifted.on_columns(columns)))):
         return rest
     large[columns] += rest.x
-    return prove(problem, without_dust(large), rest.p)
+    return prove(problem, without_dust(problem, large), rest.p)
 
 
 def solve_on_working_set(problem: Problem, closeness: Floats, margin: float) -> Solution | Stop:
@@ -77,11 +98,13 @@ def solve_on_working_set(problem: Problem, closeness: Floats, margin: float) -> 
         budget -= min(iteration_costs(problem, len(columns))) + tuning.OVERHEAD
         if budget < 0:
             return Stop("they are too many")
-        if not (partial := solve_cold(problem.on_columns(columns))):
+        if not (partial := solve_cold(smaller_tableau(problem.on_columns(columns)))):
             return partial
         closeness = np.abs(partial.p @ problem.Phi)
-        if (closeness[~working] < 1 - TOLERANCE).all():
+        if (closeness[~working] < 1 - NO_TIE).all():
             x = np.zeros(n)
             x[columns] = partial.x
-            return prove(problem, x, partial.p, partial.injective)
+            if not (found := prove(problem, x, partial.p)):
+                return found
+            return replace(partial, x=x, eta=found.eta, gap=found.gap)
         working = working | (closeness > 1 - margin)

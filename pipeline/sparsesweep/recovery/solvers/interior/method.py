@@ -7,11 +7,12 @@ import numpy as np
 
 from sparsesweep.core.arrays import Floats
 from sparsesweep.core.compilation import compiled
+from sparsesweep.recovery.norms import largest
 from sparsesweep.recovery.problem import Stop
 from sparsesweep.recovery.solvers import tuning
 from sparsesweep.recovery.solvers.interior.step import Pairs, advance, linearise
 from sparsesweep.recovery.solvers.interior.tableau import Tableau
-from sparsesweep.recovery.solvers.linear_algebra import Matrix, cholesky
+from sparsesweep.recovery.solvers.linear_algebra import Matrix, cholesky, dot
 
 
 class InteriorPoint:
@@ -20,7 +21,7 @@ class InteriorPoint:
     With `least_bound` (and τ = 0), it minimises the bound on |η| over the free columns instead.
     """
 
-    def __init__(self, tableau: Tableau, least_bound: bool = False) -> None:
+    def __init__(self, tableau: Tableau, least_bound: bool = False, boost: float = 1.0) -> None:
         problem, count = tableau.problem, sum(tableau.M.shape)
         rows, free, primal = tableau.row_slots, tableau.free_slots, tableau.basis is None
         (m, n), tau, alpha = problem.Phi.shape, problem.tau, problem.alpha
@@ -32,10 +33,13 @@ class InteriorPoint:
 
         # Start in the middle of every box, with μ the size that x would have if it were dense.
         fit = np.linalg.norm(problem.y) or tau * m ** (0.5 - 1 / alpha)
-        mu = float(fit / np.linalg.norm(problem.Phi) * math.sqrt(n / m))
+        mu = boost * float(fit / np.linalg.norm(problem.Phi) * math.sqrt(n / m))
         if least_bound:
-            mu, in_loss[free] = 1 / (2 * len(free)), True
-        s[:, free], zeta[:, free], flipped[free] = 1.0, mu, primal
+            self.kappa = max(
+                largest(tableau.offset[free - tableau.M.shape[1]]) / tuning.FAR_START, 1.0
+            )
+            mu, in_loss[free] = self.kappa / (2 * len(free)), True
+        s[:, free], zeta[:, free], flipped[free] = self.kappa, mu / self.kappa, primal
         if primal:
             z[:n] = problem.s
         if tau:
@@ -46,22 +50,23 @@ class InteriorPoint:
             s[:, rows], zeta[:, rows] = bound, mu / bound
             self.kappa = bound / (mu / bound) ** self.theta
             in_loss[rows], flipped[rows] = True, primal == (alpha < 2)
-        self.tableau, self.first_mu, self.least_gap = tableau, mu, 1.0
+        self.tableau, self.mu, self.least_gap = tableau, mu, 1.0
         self.single = tableau.M.size >= tuning.SINGLE_FROM and not least_bound
         self.weighted: Matrix = np.empty(0)
 
     def __iter__(self) -> Iterator[float]:
-        """Step until no progress is possible; yield the gap, as a share of the first one."""
-        first, tableau = 2 * len(self.pairs.boxed) * self.first_mu, self.tableau
-        for _ in range(tuning.MAX_ITERATIONS if first > 0 else 0):
+        """Step until no progress is possible; yield the relative gap Σ sζ / Σ Bζ."""
+        tableau, pairs, first_mu = self.tableau, self.pairs, self.mu
+        for _ in range(tuning.MAX_ITERATIONS if len(pairs.boxed) and first_mu > 0 else 0):
             linearised = linearise(self.pairs, self.theta, self.kappa, self.radius, self.of_z)
             if (R := self._factor(linearised.D)) is None:
                 return
             length, growth, left = advance(tableau.M, R, tableau.balance, self.pairs, linearised)
-            self.kappa, gap = self.kappa * growth, left / first
+            self.kappa, self.mu = self.kappa * growth, left / (2 * len(pairs.boxed))
+            gap = left / (left + abs(dot(pairs.b[pairs.boxed], pairs.z[pairs.boxed])))
             # A short step may only mean that float32 has run out of digits.
             moving = length > tuning.SHORTEST_STEP or self.single
-            if not (moving and 1 / tuning.GAP_RANGE < gap < tuning.GAP_RANGE):
+            if not (moving and gap > tuning.LEAST_GAP and self.mu < tuning.MOST_RISE * first_mu):
                 return
             self.single &= gap > tuning.SINGLE_UNTIL and length > tuning.SINGLE_STEP
             self.least_gap = min(self.least_gap, gap)

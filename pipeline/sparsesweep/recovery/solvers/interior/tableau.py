@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.linalg
 from scipy.linalg import blas, lapack
 
 from sparsesweep.core.arrays import Floats, Indices
+from sparsesweep.recovery.conditioning import Spectrum
 from sparsesweep.recovery.problem import Problem
 from sparsesweep.recovery.tolerances import SINGULAR
 
@@ -20,6 +22,27 @@ class Tableau:
     free_slots: Indices
     basis: Floats | None  # LU factors of Φ_I on its pivot rows, if e is (p, η); else e is (x, r)
 
+    def whitened(self) -> "Tableau":
+        """For τ = 0, where the inputs have no box: take new ones with orthonormal effects on η.
+
+        The old inputs become outputs, so that the pairs keep their order behind the new ones.
+        """
+        inputs = self.M.shape[1]
+        M, offset = np.vstack((np.eye(inputs), self.M)), np.append(np.zeros(inputs), self.offset)
+        free = self.free_slots
+        T = Spectrum.of(M[free].T).whitening if M[free].size else np.empty((0, inputs))
+        M = M @ T.T
+        if len(T):
+            # With its large rows first, Householder's method is accurate in every row.
+            free = free[np.argsort(-np.abs(M[free]).max(axis=1))]
+            Q, R, order = scipy.linalg.qr(M[free], mode="economic", pivoting=True)
+            M = np.ascontiguousarray(scipy.linalg.solve_triangular(R, M[:, order].T, trans=1).T)
+            M[free] = Q
+            offset -= M @ (offset[free] @ Q)
+        rows, free = self.row_slots + len(T), self.free_slots + len(T)
+        balance = self.balance @ M[:inputs]
+        return Tableau(self.problem, M, offset, balance, rows, free, self.basis)
+
     def point(self, e: Floats, e_star: Floats) -> tuple[Floats, Floats]:
         """Return x and p."""
         Phi, y, fixed = self.problem.Phi, self.problem.y, self.problem.fixed
@@ -28,8 +51,7 @@ class Tableau:
         x = np.zeros(len(fixed))
         x[~fixed] = e_star[self.free_slots]
         if k := len(self.basis):
-            rest = np.empty(len(y))
-            rest[self.row_slots] = y - e_star[self.row_slots] - Phi @ x
+            rest = (y - e_star[self.row_slots] - Phi @ x)[np.argsort(self.row_slots)]
             x[fixed] = lapack.dgetrs(self.basis, np.arange(k, dtype=np.int32), rest[-k:])[0]
         return x, e[self.row_slots]
 
@@ -45,6 +67,11 @@ def smaller_tableau(problem: Problem) -> Tableau:
     # Rows with r = 0 have no finite slope dp/dr.
     wanted = dual < primal or problem.tau == 0
     return (dual_tableau(problem) if wanted else None) or primal_tableau(problem)
+
+
+def other_tableau(tableau: Tableau) -> Tableau | None:
+    """The two lose their digits on different problems."""
+    return (dual_tableau if tableau.basis is None else primal_tableau)(tableau.problem)
 
 
 def primal_tableau(problem: Problem) -> Tableau:

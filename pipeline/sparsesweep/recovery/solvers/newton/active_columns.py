@@ -15,7 +15,6 @@ from sparsesweep.recovery.norms import largest
 from sparsesweep.recovery.solvers import linear_algebra as la
 from sparsesweep.recovery.solvers import tuning
 from sparsesweep.recovery.solvers.linear_algebra import Matrix
-from sparsesweep.recovery.tolerances import CLEAR_ROUGH_PIVOT
 
 HOLE = -1
 
@@ -69,12 +68,13 @@ class ActiveColumns:
             _rotate_out(self.R, size, leaving)
             self.factored = len(entering) == 0 or self._append(size)
 
-    def independent(self) -> bool:
-        """Whether the factor shows, far beyond rounding, that Φ_J is injective."""
+    def lengths_and_pivot(self) -> tuple[Floats, float]:
+        """Return the weighted columns' lengths, by slot, and the factor's least relative pivot."""
         if not self.factored:
-            return False
+            return np.sqrt(np.square(self.exact[self.rows]).sum(axis=1)), 0.0
         B, pivots = self.B[: len(self.rows)], self.R.diagonal()[: len(self.rows)]
-        return bool((pivots**2 > CLEAR_ROUGH_PIVOT * np.einsum("ij,ij->i", B, B)).all())
+        squares = np.einsum("ij,ij->i", B, B).astype(float)
+        return np.sqrt(squares), 1 / largest(squares / pivots**2)
 
     def times(self, x: Floats) -> Floats:
         """Return Φx for an x that vanishes off J."""

@@ -1,19 +1,29 @@
 """Each step solves Φ_Jᵀp = η_J on the tangent of the loss; then columns enter and leave J."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from sparsesweep.core.arrays import Floats, Indices, Mask
 from sparsesweep.core.compilation import compiled
+from sparsesweep.recovery.extended_support import margins
 from sparsesweep.recovery.norms import largest, norm
 from sparsesweep.recovery.problem import Problem, Solution, Stop
-from sparsesweep.recovery.proof import prove, without_dust
+from sparsesweep.recovery.proof import clean_residual, prove_products, without_dust
 from sparsesweep.recovery.solvers import tuning
 from sparsesweep.recovery.solvers.linear_algebra import correlate
 from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColumns
 from sparsesweep.recovery.solvers.newton.loss_tangent import Curve
-from sparsesweep.recovery.tolerances import DUST, ROUNDING
+from sparsesweep.recovery.tolerances import (
+    CLEAR_ROUGH_PIVOT,
+    DUST,
+    NO_TIE,
+    ROUNDING,
+    SAFETY,
+    SUM_ERROR,
+    TIE,
+)
 
 
 def euclidean(problem: Problem, columns: ActiveColumns, most: float = math.inf) -> Solution | Stop:
@@ -45,12 +55,20 @@ def settle(
     x, eta, r = x.copy(), p @ problem.Phi, problem.y - columns.times(x)
     target = np.where(problem.fixed, problem.s, np.sign(eta))
     curve, best = Curve(problem, p, r), math.inf
+    found: Solution | Stop | None = None
+    spare_steps, idle = tuning.POLISHING_STEPS, 0
     for step in range(tuning.MAX_STEPS if curve.usable else 0):
         error = curve.touch(p, r)
         leaving, entering, miss = exchange(x, eta, target, problem.fixed, columns.members, len(p))
         error, changes = max(error, miss), len(leaving) + len(entering) > 0
-        if error <= tuning.CONVERGED and len(leaving) == 0:
-            return _proved(problem, columns, without_dust(x), p)
+        # Where terms cancel, rounding ends the progress before the error is that small.
+        idle = idle + 1 if best / 2 < error < tuning.NOISY and not changes else 0
+        if (error <= tuning.CONVERGED and len(leaving) == 0) or idle >= tuning.MOST_IDLE:
+            found, spare_steps = _proved(problem, columns, x, p, r, eta, error), spare_steps - 1
+            over = idle >= tuning.MOST_IDLE or not spare_steps
+            if not found or over or found.sharp or found.settled:
+                return found
+            curve.sharpen()
         if step >= tuning.SLOW_FROM and best / tuning.SLOW_GAIN < error < tuning.FIRST_FLOOR:
             curve.sharpen()
         best, size = min(best, error), np.count_nonzero(columns.rows)
@@ -65,7 +83,7 @@ def settle(
         np.add.at(x, columns.members, move[0])
         p = p + move[1]
         eta, r = p @ problem.Phi, problem.y - columns.times(x)
-    return Stop(f"its error stayed at {best:.0e} or more")
+    return found or Stop(f"its error stayed at {best:.0e} or more")
 
 
 def _move(
@@ -74,7 +92,7 @@ def _move(
     """Return dx (by slot) and dp = q − WΦ_J dx, solved no further than the next step can use."""
     p_hat, W, share = curve.p_hat, curve.slopes, tuning.LOOSEST_SOLVE
     if not changes:
-        enough = share * tuning.CONVERGED / max(error, tuning.CONVERGED)
+        enough = share * tuning.CONVERGED / error if error > tuning.CONVERGED else 0.0
         share = min(max(error, enough, tuning.TIGHTEST_SOLVE), share)
     q = p_hat - curve.p + W * (curve.r - curve.r_hat)
     if (solved := _solve(columns, W, q, excess, share * min(error, 1))) is None:
@@ -88,11 +106,41 @@ def _move(
     return dx + growth * per_growth[0], q + growth * p_hat - W * (du + growth * per_growth[1])
 
 
-def _proved(problem: Problem, columns: ActiveColumns, x: Floats, p: Floats) -> Solution | Stop:
+def _proved(
+    problem: Problem,
+    columns: ActiveColumns,
+    x: Floats,
+    p: Floats,
+    r: Floats,
+    eta: Floats,
+    error: float,
+) -> Solution | Stop:
+    """Prove the iterate. It is sharp if its margins are far beyond what its error could change."""
+    if (clean := without_dust(problem, x)) is not x:
+        x, r = clean, problem.y - columns.times(clean)
     if not problem.homogeneous:
-        return prove(problem, x, p)
-    x = x * problem.tau / norm(columns.times(x), problem.alpha)
-    return prove(problem, x, p, columns.independent())
+        return (found := prove_products(problem, x.copy(), p, r, eta)) and replace(
+            found, settled=True
+        )
+    size = problem.tau / norm(
+        r if error <= tuning.CONVERGED else clean_residual(problem, x), problem.alpha
+    )
+    if not (found := prove_products(problem, size * x, p, size * r, eta)):
+        return found
+    lengths, pivot = columns.lengths_and_pivot()
+    scaled_x = np.zeros(len(x))
+    np.add.at(scaled_x, columns.members, lengths * x[columns.members])
+    margin = margins(scaled_x, eta, 1.0, np.sign(x))[~problem.fixed].min(initial=1.0)
+    # Rows where p is lost in rounding say nothing about Φx, and the others must fix x.
+    determined = problem.alpha <= 2 or np.count_nonzero(x) <= np.count_nonzero(
+        np.abs(p) > ROUNDING * largest(p)
+    )
+    sharp = (
+        determined and margin > NO_TIE / SAFETY and margin * pivot > SAFETY * max(error, SUM_ERROR)
+    )
+    return replace(
+        found, injective=pivot > CLEAR_ROUGH_PIVOT, settled=error <= TIE / SAFETY, sharp=bool(sharp)
+    )
 
 
 def _solve(
