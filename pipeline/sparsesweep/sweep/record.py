@@ -1,21 +1,18 @@
 """What a store records about its sweep, and the refusal to mix two different sweeps."""
 
 import importlib.metadata
-import io
 import platform
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from sparsesweep.experiment.seeds import array_digest
-from sparsesweep.experiment.user_code import fingerprint
+from sparsesweep.experiment.user_code.format_1 import format_1_hash
+from sparsesweep.experiment.user_code.snapshot import IN_MEMORY
 from sparsesweep.sweep.workflow.loading import Workflow
-from sweepstore.backend import Backend, StoreError
 from sweepstore.layout import Layout, Schema, Value
 
 LIBRARIES = ("sparsesweep", "numpy", "scipy", "numba", "cvxpy", "distributed", "zarr", "xarray")
+ACCEPT = "if the stored results still hold, pass --accept-changed-code or accept_changed_code=True"
 
 
 def describe_sweep(workflow: Workflow) -> dict[str, Any]:
@@ -24,9 +21,11 @@ def describe_sweep(workflow: Workflow) -> dict[str, Any]:
     return {
         "experiment": experiment.name,
         "built_in": int(experiment.built_in),
+        "defines_success": int(experiment.success is not None),
         "sampling_version": experiment.version,
         "seed": workflow.settings.seed,
-        "code": [] if experiment.built_in else [fingerprint(experiment)],
+        "code": [workflow.code.digest] if workflow.code else [],
+        "fingerprint": workflow.code.fingerprint if workflow.code else {},
         "inputs": workflow.inputs,
         "input_shapes": {
             label: list(workflow.arrays[digest].shape) for label, digest in workflow.inputs.items()
@@ -50,10 +49,15 @@ def merged_layout(
             + "Use another store, or undo the change."
         )
     new = old.extended(workflow.axes, trials, schema.outputs)
-    if record["code"] != old.record["code"][-1:]:
+    if code_changes(old.record, workflow):
         record["code"] = old.record["code"] + record["code"]
     else:
         record["code"] = old.record["code"]
+        record["fingerprint"] = old.record.get("fingerprint", {}) | record["fingerprint"]
+    if "accepted_shape" in old.record and not accept_changed_code:
+        record["accepted_shape"] = old.record["accepted_shape"]
+    elif workflow.code and (accept_changed_code or len(old.record["code"]) > 1):
+        record["accepted_shape"] = list(old.shape)  # the cells that other code may have made
     for key in ("inputs", "input_shapes"):
         record[key] = old.record.get(key, {}) | record[key]
     record["versions"] = {
@@ -63,6 +67,15 @@ def merged_layout(
     if new == old:  # the recorded workflow is the last one that added cells
         record["workflow"] = old.record["workflow"]
     return replace(new, record=record)
+
+
+def code_changes(record: Mapping[str, Any], workflow: Workflow) -> list[str]:
+    """The parts of the user's code that differ from those that the store last saw."""
+    if workflow.code is None:
+        return []
+    if "fingerprint" in record:
+        return workflow.code.changes_since(record["fingerprint"])
+    return [] if [format_1_hash(workflow.experiment)] == record["code"][-1:] else [IN_MEMORY]
 
 
 def _with_latest(history: str, version: str) -> str:
@@ -94,31 +107,6 @@ def adopt_store(workflow: Workflow, layout: Layout) -> None:
             workflow.fixed[name] = workflow.axes.pop(name)[0]
     order = dict.fromkeys(name for name in (*layout.axes, *workflow.axes) if name in workflow.axes)
     workflow.axes = {name: workflow.axes[name] for name in order}
-
-
-def save_inputs(backend: Backend, workflow: Workflow) -> None:
-    for digest, array in workflow.arrays.items():
-        if _stored_input(backend, digest) is None:
-            np.save(file := io.BytesIO(), array)
-            backend.put(f"_inputs/{digest}.npy", file.getvalue())
-
-
-def load_input(backend: Backend, digest: str) -> NDArray[np.float64]:
-    if (array := _stored_input(backend, digest)) is None:
-        raise StoreError(
-            f"The copy of an input matrix in {backend.url} is missing or damaged; "
-            "running the workflow again restores it."
-        )
-    return array
-
-
-def _stored_input(backend: Backend, digest: str) -> NDArray[np.float64] | None:
-    try:
-        data = io.BytesIO(backend.get(f"_inputs/{digest}.npy") or b"")
-        array: NDArray[np.float64] = np.load(data, allow_pickle=False)
-    except (ValueError, EOFError):
-        return None
-    return array if array_digest(array) == digest else None
 
 
 def _differences(
@@ -153,15 +141,13 @@ def _differences(
         if old.record["inputs"].get(label, digest) != digest
     ]
     changes = []
-    if record["code"] != old.record["code"][-1:]:
-        changes.append(
-            f"the code of {record['experiment']}, the data that it uses, or Python's version "
-            "has changed"
-        )
+    if parts := code_changes(old.record, workflow):
+        where = "its functions, the data that they use, or Python's version"
+        where = where if parts == [IN_MEMORY] else ", ".join(parts)
+        changes.append(f"the code of {record['experiment']} has changed: {where}")
     then, now = old.record["versions"]["numpy"].split(", ")[-1], record["versions"]["numpy"]
     if then.split(".")[:2] != now.split(".")[:2]:
         changes.append(f"NumPy was {then} and is {now}, whose random draws may differ")
     if not accept_changed_code:
-        remedy = "pass --accept-changed-code or accept_changed_code=True"
-        found += [f"{change} (if the stored results still hold, {remedy})" for change in changes]
+        found += [f"{change} ({ACCEPT})" for change in changes]
     return found

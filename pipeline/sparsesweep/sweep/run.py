@@ -6,23 +6,31 @@ import math
 import os
 import time
 import warnings
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
-from sparsesweep.sweep.cluster.compatibility import environment
+import sparsesweep as ss
+from sparsesweep import sweep
+from sparsesweep.sweep import cluster
 from sparsesweep.sweep.display import Display, count_of, duration
 from sparsesweep.sweep.preparation import Preparation, local_memory, prepare
-from sparsesweep.sweep.record import merged_layout, save_inputs
+from sparsesweep.sweep.record import merged_layout
+from sparsesweep.sweep.rehearsal import rehearse
 from sparsesweep.sweep.sizing import MAX_BLOCK_CELLS, Sample, choose_chunks, time_cells
-from sparsesweep.sweep.startup import first_use_of
+from sparsesweep.sweep.status import describe_errors
+from sparsesweep.sweep.worker.calls import Job
+from sparsesweep.sweep.worker.compatibility import environment
+from sparsesweep.sweep.worker.inputs import save_inputs
 from sparsesweep.sweep.worker.sandbox import borrowed, close_sandboxes, start_sandboxes
 from sparsesweep.sweep.workflow.settings import Source
-from sweepstore.backend import Backend, StoreError, open_backend
+from sweepstore.backend import Backend, open_backend
+from sweepstore.blocks import reopen_cells
+from sweepstore.errors import StoreError, StoreGoneError
 from sweepstore.layout import Layout, Schema
 from sweepstore.output import Status
-from sweepstore.plans import update_layout
+from sweepstore.plans import find_layout, update_layout
 from sweepstore.runs import RunNotes
 from sweepstore.survey import Survey
 
@@ -77,15 +85,15 @@ def run(
     accept_changed_code  Go on although your experiment's code has changed since the last run.
 
     Cells that are errors cause a warning, and the next run tries them again.
+
+    >>> dict(ss.run("demo", "demo.zarr", overrides={"trials": 1, "k": [2, 4]}).sizes)["trial"]
+    1
     """
     options = RunOptions(client, workers, scheduler, detach, accept_changed_code, progress)
-    found = fill_store(workflow, store, overrides, options)
-
-    from sparsesweep.sweep.status import describe_errors, open_results
-
+    found = fill_store(workflow, store, overrides, options).found
     if found.counts[Status.ERROR] and not detach:
         warnings.warn(describe_errors(store, found.counts[Status.ERROR]), stacklevel=2)
-    return open_results(store)
+    return ss.open_results(store)
 
 
 def fill_store(
@@ -93,8 +101,8 @@ def fill_store(
     store: str | os.PathLike[str],
     overrides: Mapping[str, Any] | None,
     options: RunOptions,
-) -> Survey:
-    """Do the work of `run`, and return a survey of the workflow's cells."""
+) -> Preparation:
+    """Do the work of `run`. The result's `found` is a survey of the workflow's cells."""
     display, backend = Display(options.progress), open_backend(store)
     prepared = prepare(workflow, overrides, backend, options.accept_changed_code)
     total = math.prod(prepared.workflow.shape)
@@ -108,31 +116,30 @@ def fill_store(
     if prepared.layout and not prepared.cells_to_do:
         # Metadata and inputs are mended, but a run that computes nothing is not recorded.
         update_layout(backend, lambda old: cast(Layout, old))
-        save_inputs(backend, prepared.workflow)
-        return prepared.found
+        save_inputs(backend, prepared.workflow.arrays)
+        return prepared
 
     started = time.monotonic()
     with ExitStack() as cleanup:
         cleanup.callback(close_sandboxes, prepared.program)
         client, memory = _cluster(prepared, options, cleanup)
-        layout = _write_plan(backend, prepared, _schema(prepared, options, display), options)
-        if display.shown:
-            display.say(f"Dashboard: {client.dashboard_link}")
-        found = _compute(client, backend, prepared, layout, memory, options, display)
+        if prepared.workflow.code and prepared.grid.memory < local_memory():
+            rehearse(prepared, backend, options.accept_changed_code)
+        schema = _schema(prepared, options, display)
+        with _noted_run(backend, options.detach) as notes:
+            layout = _write_plan(notes.backend, prepared, schema, options)
+            if display.shown:
+                display.say(f"Dashboard: {client.dashboard_link}")
+            prepared.found = _compute(client, notes, prepared, layout, memory, options, display)
     if not options.detach:
         display.say(f"Finished in {duration(time.monotonic() - started)}.")
-    return found
+    return prepared
 
 
 def _cluster(
     prepared: Preparation, options: RunOptions, cleanup: ExitStack
 ) -> tuple[Client, float | None]:
     """The client, and the memory limit of a cell unless that is for each worker to say."""
-    with first_use_of("distributed"):
-        from sparsesweep.sweep.cluster import (
-            connection as cluster,  # Dask is slow to import, and a finished store does not need it
-        )
-
     memory = prepared.workflow.settings.memory
     if options.embedded:
         workers = prepared.local_workers(options.workers)
@@ -162,7 +169,7 @@ def _schema(prepared: Preparation, options: RunOptions, display: Display) -> Sch
         memory = workflow.settings.memory or local_memory() / 2
         with display.waiting("Timing a few cells"):
             sample = time_cells(workflow, grid, program, SIZING_SECONDS, memory)
-    if needs_sizing and not options.embedded:
+    if not options.embedded:
         close_sandboxes(program)
     chunks = choose_chunks(workflow, sample)
     if (cells := math.prod(chunks)) > (limit := 8 * MAX_BLOCK_CELLS):
@@ -173,46 +180,58 @@ def _schema(prepared: Preparation, options: RunOptions, display: Display) -> Sch
 def _write_plan(
     backend: Backend, prepared: Preparation, schema: Schema, options: RunOptions
 ) -> Layout:
-    workflow, accept = prepared.workflow, options.accept_changed_code
-    layout = update_layout(backend, lambda old: merged_layout(old, workflow, schema, accept))
-    save_inputs(backend, workflow)
+    workflow, accept, before = prepared.workflow, options.accept_changed_code, prepared.stored
+
+    def extend(old: Layout | None) -> Layout:
+        if before and (old is None or old.schema.store_id != before.schema.store_id):
+            raise StoreGoneError(backend.url)
+        return merged_layout(old, workflow, schema, accept)
+
+    if prepared.found.outdated:  # first, since the new plan no longer shows that the code changed
+        extend(find_layout(backend))
+        for index, cells in prepared.found.outdated.items():
+            reopen_cells(backend, schema, index, cells)
+    layout = update_layout(backend, extend)
+    save_inputs(backend, workflow.arrays)
     return layout
+
+
+@contextmanager
+def _noted_run(backend: Backend, detach: bool) -> Iterator[RunNotes]:
+    """Note in the store that a run is under way, and how it ends."""
+    notes = RunNotes.start(backend)
+    try:
+        yield notes
+    except StoreGoneError:
+        raise
+    except BaseException as error:
+        stopped = isinstance(error, KeyboardInterrupt | cluster.Cancelled)
+        with suppress(StoreError, StoreGoneError):
+            impatient = RunNotes.join(open_backend(backend.url, 1), notes.name)
+            impatient.end("cancelled" if stopped else f"failed: {error}")
+        error.add_note("Finished cells are kept. Run the same command again to go on.")
+        raise
+    if not detach:
+        notes.end("finished")
 
 
 def _compute(
     client: Client,
-    backend: Backend,
+    notes: RunNotes,
     prepared: Preparation,
     layout: Layout,
     memory: float | None,
     options: RunOptions,
     display: Display,
 ) -> Survey:
-    from sparsesweep.sweep.cluster.connection import check_store, one_message_if_lost
-    from sparsesweep.sweep.cluster.driver import Cancelled, Driver, Sweep
-    from sparsesweep.sweep.detached import detach
-    from sparsesweep.sweep.worker.task import Job
-
-    notes = RunNotes.start(backend)
-    job = Job(backend.url, notes.name, prepared.program, environment(), memory)
+    job = Job(notes.backend.url, notes.name, prepared.program, environment(), memory)
     selection, applicable = prepared.selection(layout), prepared.applicable(layout)
-    sweep = Sweep(job, layout, selection, applicable, prepared.found)
-    try:
-        with one_message_if_lost(client):
-            check_store(client, job)
-            if options.detach:
-                detach(client, sweep)
-                return prepared.found
-            total = math.prod(prepared.workflow.shape)
-            with display.progress(total, prepared.cells_to_do) as meter:
-                found = Driver(client, sweep, meter).drive()
-    except BaseException as error:
-        stopped = isinstance(error, KeyboardInterrupt | Cancelled)
-        with suppress(StoreError):
-            RunNotes(open_backend(backend.url, 1), notes.name).end(
-                "cancelled" if stopped else f"failed: {error}"
-            )
-        error.add_note("Finished cells are kept. Run the same command again to go on.")
-        raise
-    notes.end("finished")
-    return found
+    work = cluster.Sweep(job, layout, selection, applicable, prepared.found)
+    with cluster.one_message_if_lost(client):
+        cluster.check_store(client, job)
+        if options.detach:
+            sweep.detach(client, work)
+            return prepared.found
+        total = math.prod(prepared.workflow.shape)
+        with display.progress(total, prepared.cells_to_do) as meter:
+            return cluster.Driver(client, work, meter).drive()

@@ -15,10 +15,10 @@ from distributed import get_worker
 from distributed.system import MEMORY_LIMIT
 from numpy.typing import NDArray
 
-from sparsesweep.sweep.cluster.compatibility import environment, incompatibility
-from sparsesweep.sweep.record import load_input
-from sparsesweep.sweep.worker.calls import Program, Request
+from sparsesweep.sweep.worker.calls import Job, Request
 from sparsesweep.sweep.worker.collector import Rows
+from sparsesweep.sweep.worker.compatibility import environment, incompatibility
+from sparsesweep.sweep.worker.inputs import load_input
 from sparsesweep.sweep.worker.sandbox import Stopped, Supervisor, borrowed, close_sandboxes
 from sweepstore.backend import open_backend
 from sweepstore.blocks import Block, commit_block, read_block
@@ -31,17 +31,6 @@ from sweepstore.survey import Selection, Survey, count_statuses, survey
 COMMIT_SECONDS = 5
 NOTE_SECONDS = 2
 STORE_PATIENCE = 120
-
-
-@dataclass(frozen=True)
-class Job:
-    """One run, as its workers know it."""
-
-    url: str
-    run: str
-    program: Program
-    environment: Mapping[str, str]
-    memory: float | None  # the limit for one cell; by default a thread's share of its worker's
 
 
 @dataclass(frozen=True)
@@ -67,7 +56,7 @@ class _Run:
     """What the tasks of one run share within a worker process."""
 
     def __init__(self, url: str, name: str) -> None:
-        self.notes = RunNotes(open_backend(url, STORE_PATIENCE), name)
+        self.notes = RunNotes.join(open_backend(url, STORE_PATIENCE), name)
         if not self.notes.visible:
             raise ValueError(
                 f"A worker on {os.uname()[1]} does not see the same store at {url} as the client. "
@@ -194,7 +183,9 @@ def check_worker(job: Job) -> None:
 def verify(job: Job, selection: Selection) -> Survey:
     """Survey the store from a worker, since a detached run has no client to do it."""
     check_worker(job)
-    backend = _joined(job.url, job.run).notes.backend
+    notes = _joined(job.url, job.run).notes
+    notes.report_alive()  # which fails if the store is another by now
+    backend = notes.backend
     layout = read_layout(backend)
     grown = zip(selection, layout.shape, strict=True)  # another client may have added cells
     return survey(backend, layout, [np.pad(mask, (0, n - len(mask))) for mask, n in grown])
