@@ -116,7 +116,7 @@ def test_certify_reports_each_kind_of_verdict(tmp_path):
     def certify(Phi, x0, alphas):
         np.savetxt(tmp_path / "phi.csv", Phi, delimiter=",")
         np.savetxt(tmp_path / "x.csv", x0)
-        return certify_files(tmp_path / "phi.csv", tmp_path / "x.csv", alphas)
+        return certify_files(tmp_path / "phi.csv", tmp_path / "x.csv", alphas)[0]
 
     # For Φ = I and α = 2, c1 = 1/√2 and c2 = 1/(1 + c1), so the safe noise is 2·(√2 − 1).
     text = certify(np.eye(2), [2, 0], [2, "3"])

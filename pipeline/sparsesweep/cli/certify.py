@@ -18,8 +18,11 @@ def certify_files(
     matrix: str | os.PathLike[str],
     signal: str | os.PathLike[str],
     alphas: Sequence[float | str] = (1, 2, math.inf),
-) -> str:
-    """Say whether x⁰ is identifiable and, for each α, its extended support and safe noise level."""
+) -> tuple[str, bool]:
+    """Say whether x⁰ is identifiable and, for each α, its extended support and safe noise level.
+
+    Return the text, and whether every α was proved.
+    """
     losses = [ss.recovery.checked_alpha(alpha) for alpha in alphas]
     Phi = ss.load_matrix(matrix)
     x0 = arrays.vector(
@@ -32,18 +35,30 @@ def certify_files(
     ]
     if not verdict.identifiable:
         lines.append("Identifiable: no. Another x with the same Φx has a smaller ℓ1 norm.")
-        return "\n".join(lines)
+        return "\n".join(lines), True
     which = "the only solution" if verdict.unique else "one of several solutions"
     lines.append(f"Identifiable: yes, x⁰ is {which} of basis pursuit.")
-    for found in ss.certificate_path(Phi, x0, losses):
-        lines += [
-            "",
-            f"α = {found.alpha:g}".replace("inf", "∞"),
+    answers = ss.certificate_path(Phi, x0, losses, return_errors=True)
+    for alpha, found in zip(losses, answers, strict=True):
+        lines += ["", f"α = {alpha:g}".replace("inf", "∞")]
+        if isinstance(found, ss.Certificate):
+            lines += [*_support(found), f"  safe noise: {_safe_noise(Phi, x0, found)}"]
+        else:
+            lines.append(textwrap.fill(f"  no answer: {found}", 100, subsequent_indent="    "))
+    return "\n".join(lines), all(isinstance(found, ss.Certificate) for found in answers)
+
+
+def _support(found: ss.Certificate) -> list[str]:
+    if found.least_excess == found.support_excess:
+        return [
             _indices("  extended support", found.extended_support),
             f"  support excess: {found.support_excess}",
-            f"  safe noise: {_safe_noise(Phi, x0, found)}",
         ]
-    return "\n".join(lines)
+    return [
+        _indices("  extended support, for certain", found.certain_support),
+        _indices("  extended support, at most", found.extended_support),
+        f"  support excess: {found.least_excess} to {found.support_excess}; rounding leaves it open",
+    ]
 
 
 def _indices(label: str, indices: Indices | None) -> str:

@@ -205,7 +205,9 @@ def certify(
 ) -> None:
     """Print identifiability, the extended support and the safe noise level for each α."""
     alphas = [text.strip() for text in ",".join(alpha or ["1,2,inf"]).split(",")]
-    print(cli.certify_files(matrix, signal, alphas))
+    text, complete = cli.certify_files(matrix, signal, alphas)
+    print(text)
+    raise typer.Exit(0 if complete else 1)
 
 
 def _present(store: str, experiment: ss.Experiment) -> None:

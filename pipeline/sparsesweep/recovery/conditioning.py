@@ -12,6 +12,7 @@ from sparsesweep.core.arrays import Floats
 from sparsesweep.core.compilation import compiled
 from sparsesweep.recovery.norms import norm
 from sparsesweep.recovery.tolerances import (
+    CLEAR_ROUGH_EIGENVALUE,
     DUST,
     ILL_CONDITIONED,
     SINGULAR,
@@ -19,6 +20,7 @@ from sparsesweep.recovery.tolerances import (
     ZERO_SINGULAR_VALUE,
 )
 
+SPARE_COLUMNS = 1.2
 SWEEPS, BALANCED = 4, 8.0  # at most so many passes, until the row sums are within this factor
 
 
@@ -85,11 +87,13 @@ def distance_to_null_space(A: Floats, v: Floats) -> Floats:
     singular values run down into rounding, which leaves the rank open.
     """
     support, distance = np.flatnonzero(v), np.zeros(len(v))
-    A = A.take(support, axis=1)
-    if (A := A[A.any(axis=1)]).size:
+    A = np.ascontiguousarray(A if v.all() else A.take(support, axis=1))
+    if len(support):
         rows, columns = scales(A)
-        A, u = rows[:, None] * A * columns, v[support] / columns
-        error = norm(A @ u, 2) + SUM_ERROR * norm(np.abs(A) @ np.abs(u), 2)
+        A, u = _scaled(A, rows, columns), v[support] / columns
+        if not A.size:
+            return distance
+        error = norm(A @ u, 2) + SUM_ERROR * norm(sizes_of_terms(A, u), 2)
         least = _least_singular_value(A)
         distance[support] = columns * error / least if least else math.inf
     return distance
@@ -105,14 +109,45 @@ def advice(Phi: Floats, remedy: str) -> str:
     )
 
 
+@compiled
+def sizes_of_terms(A: Floats, x: Floats) -> Floats:
+    """Return |A||x|."""
+    sizes = np.zeros(len(A))
+    for i in range(len(A)):
+        total = 0.0
+        for j in range(len(x)):
+            total += abs(A[i, j] * x[j])
+        sizes[i] = total
+    return sizes
+
+
+@compiled
+def _scaled(A: Floats, rows: Floats, columns: Floats) -> Floats:
+    """Return diag(rows)·A·diag(columns) without its zero rows."""
+    out, kept = np.empty(A.shape), 0
+    for i in range(len(A)):
+        total = 0.0
+        for j in range(len(columns)):
+            out[kept, j] = rows[i] * A[i, j] * columns[j]
+            total += abs(out[kept, j])
+        kept += total > 0
+    return out[:kept]
+
+
 def _least_singular_value(A: Floats) -> float:
     """Bound the least one that is not zero from below; 0 if that cannot be told."""
-    gram = blas.dsyrk(1.0, A.T, trans=int(len(A) <= A.shape[1]))
-    size = float(gram.diagonal().max())
-    factor, failed = lapack.dpotrf(gram, overwrite_a=1, clean=0)
-    # With a norm of 1, LAPACK's estimate is 1/‖G⁻¹‖₁, which is at most the least eigenvalue.
-    if not failed and (least := lapack.dpocon(factor, 1.0)[0]) > SINGULAR * size:
-        return math.sqrt(least)
+    wide = A if len(A) <= A.shape[1] else A.T
+    # Leaving out columns only lowers it. A few more than the rows, in float32, mostly do.
+    some = wide[:, : int(SPARE_COLUMNS * len(wide))].astype(np.float32)
+    for B, clear in ((some, CLEAR_ROUGH_EIGENVALUE), (wide, SINGULAR)):
+        syrk = blas.get_blas_funcs("syrk", (B,))
+        potrf, pocon = lapack.get_lapack_funcs(("potrf", "pocon"), (B,))
+        gram = syrk(1.0, B.T, trans=1, lower=1)
+        size = float(gram.diagonal().max())
+        factor, failed = potrf(gram, lower=1, overwrite_a=1, clean=0)
+        # For a norm of 1, LAPACK estimates 1/‖G⁻¹‖₁, which is at most the least eigenvalue.
+        if not failed and (least := pocon(factor, 1.0, "L")[0]) > clear * size:
+            return math.sqrt(least)
     values = scipy.linalg.svdvals(A)
     least = values[values > _zero(A) * values[0]][-1]
     return float(least) if least > SINGULAR * values[0] else 0.0

@@ -9,7 +9,7 @@ import numpy as np
 
 from sparsesweep.core.arrays import Floats, Mask
 from sparsesweep.core.compilation import compiled
-from sparsesweep.recovery.conditioning import distance_to_null_space
+from sparsesweep.recovery.conditioning import distance_to_null_space, sizes_of_terms
 from sparsesweep.recovery.norms import largest, norm
 from sparsesweep.recovery.problem import Identifiability, Problem, Solution, Stop
 from sparsesweep.recovery.tolerances import (
@@ -49,7 +49,7 @@ def prove_products(
     room, most = TOLERANCE * tau + ROUNDING * y_norm, TOLERANCE
     excess = norm(r, alpha) - tau
     if gap <= WORST_GAP and not (excess <= room and gap <= most):
-        blur = SUM_ERROR * (np.abs(Phi) @ np.abs(x) + np.abs(y))
+        blur = SUM_ERROR * (sizes_of_terms(Phi, x) + np.abs(y))
         if (effect := float(blur @ np.abs(p)) / scale) <= WORST_EFFECT:
             excess, most = norm(np.maximum(np.abs(r) - blur, 0), alpha) - tau, most + effect
     if not gap <= min(most, WORST_GAP):
@@ -100,7 +100,7 @@ def least_residual(problem: Problem, p: Floats) -> float:
 def clean_residual(problem: Problem, x: Floats) -> Floats:
     """Return y − Φx, with zeros where it is no more than the error of computing it."""
     r = problem.y - problem.Phi @ x
-    return np.where(np.abs(r) > SUM_ERROR * (np.abs(problem.Phi) @ np.abs(x)), r, 0.0)
+    return np.where(np.abs(r) > SUM_ERROR * sizes_of_terms(problem.Phi, x), r, 0.0)
 
 
 def without_dust(problem: Problem, x: Floats) -> Floats:
@@ -121,8 +121,7 @@ def _descends(problem: Problem, v: Floats, least: float) -> bool:
     spare = -objective(-v, problem.s, problem.fixed) - least * norm(v, 1)
     if not (v.any() and spare >= 0):
         return False
-    term_size = norm(v * np.sqrt(np.einsum("ij,ij->j", problem.Phi, problem.Phi)), 2)
-    if not norm(problem.Phi @ v, 2) <= ROUNDING * term_size:
+    if not norm(problem.Phi @ v, 2) <= ROUNDING * norm(sizes_of_terms(problem.Phi, v), 2):
         return False
     return norm(distance_to_null_space(problem.Phi, v), 2) <= spare
 
@@ -136,7 +135,7 @@ def _infeasibility(problem: Problem, p: Floats, eta: Floats) -> float:
 
 
 @compiled
-def _sizes_of_terms(p: Floats, Phi: Floats) -> Floats:
+def _sizes_by_column(p: Floats, Phi: Floats) -> Floats:
     total = np.zeros(Phi.shape[1])
     for i in range(len(p)):
         for j in range(len(total)):
@@ -146,7 +145,7 @@ def _sizes_of_terms(p: Floats, Phi: Floats) -> Floats:
 
 def _blur(problem: Problem, p: Floats) -> Floats:
     """Return the rounding error of each entry of Φᵀp."""
-    return SUM_ERROR * _sizes_of_terms(p, problem.Phi)
+    return SUM_ERROR * _sizes_by_column(p, problem.Phi)
 
 
 @compiled

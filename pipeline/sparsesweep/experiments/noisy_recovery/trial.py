@@ -12,7 +12,7 @@ import xarray as xr
 from pydantic import Field
 
 import sparsesweep as ss
-from sparsesweep.core.arrays import Floats
+from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.experiments import recovery_instances as instances
 from sparsesweep.experiments.noisy_recovery.figures import figures
 
@@ -37,13 +37,14 @@ def outputs(matrix: str | Floats, m: int | None, n: int | None, keep: bool) -> d
         "signs_recovered": "x has the signs of x⁰ on its support I",
         "exact_support": "the support of x is I",
         "in_interval": "τ lies inside the predicted interval, so the closed form holds",
-        "predicted_support": "the support of x is the extended support J",
+        "predicted_support": "the support of x is the extended support J; NaN if that is open",
         "guaranteed": "Theorem 1 applies: ‖w‖_α < c1·τ and τ ≤ c2·min|x⁰_I|",
         "identifiable": "x⁰ solves basis pursuit",
         "regular": "the instance meets the conditions of the closed form",
         "feasible": "some x fits y to within τ",
         "support_size": "non-zero entries of x",
-        "support_excess": "|J| − |I|",
+        "support_excess": "|J| − |I|; the most, if rounding leaves J open",
+        "least_excess": "the least that |J| − |I| can be; nearly always the same",
         "noise_norm": "‖w‖_α",
         "tau_used": "τ",
         "tau_low": "lower end of the predicted interval",
@@ -57,7 +58,7 @@ def success(results: xr.Dataset, max_error: Any = None) -> xr.DataArray:
     """The support is J, with the right signs on I; or, if it is given, error ≤ `max_error`."""
     if max_error is not None:
         return results["error"] <= xr.DataArray(max_error)
-    return (results["predicted_support"] == 1) & (results["signs_recovered"] == 1)
+    return results["predicted_support"].where(results["signs_recovered"] == 1, 0)
 
 
 @ss.experiment(
@@ -104,17 +105,24 @@ def noisy_recovery(
         return x0, found, ss.recovery.ClosedForm(Phi, x0, found) if has_form else None
 
     losses, sizes = instances.alphas(alpha, inv_alpha), tau or tau_ratio or []
+    start, previous = None, None
     for i, (loss, size) in enumerate(zip(losses, sizes, strict=True)):
+        start, previous = start if previous == (k[i], loss) else None, (k[i], loss)
         try:
             x0, found, form = noiseless(k[i], loss)
             w = _noise(draws, noise, noise_level[i], Phi @ x0, impulses)
-            bound = size if tau else size * ss.recovery.norm(w, loss)
-            observed = _observed(Phi, x0, w, bound, found, solver)
+            y, bound = Phi @ x0 + w, size if tau else size * ss.recovery.norm(w, loss)
+            ss.for_replay(Phi=Phi, x0=x0, w=w, y=y)
+            start = ss.recover(Phi, y, bound, loss, solver, start=start)
+            observed = _observed(start, x0, found)
+        except ss.InfeasibleError:
+            verdicts = ("feasible", "signs_recovered", "exact_support", "predicted_support")
+            observed = dict.fromkeys(verdicts, False)
         except ss.UnprovedError as error:
             yield i, error
-        else:
-            drawn = {"x0": x0, "noise_norm": ss.recovery.norm(w, loss), "tau_used": bound}
-            yield i, drawn | _certified(Phi, found) | _predicted(form, w, bound) | observed
+            continue
+        drawn = {"x0": x0, "noise_norm": ss.recovery.norm(w, loss), "tau_used": bound}
+        yield i, drawn | _certified(Phi, found) | _predicted(form, w, bound) | observed
 
 
 def _noise(draws: ss.Draws, kind: str, level: float, clean: Floats, impulses: float) -> Floats:
@@ -128,6 +136,7 @@ def _certified(Phi: Floats, found: ss.Certificate) -> dict[str, Any]:
         return verdicts
     return verdicts | {
         "support_excess": found.support_excess,
+        "least_excess": found.least_excess,
         "eta": Phi.T @ found.p,
         "extended": np.isin(np.arange(Phi.shape[1]), found.extended_support),
     }
@@ -144,30 +153,25 @@ def _predicted(form: ss.recovery.ClosedForm | None, w: Floats, tau: float) -> di
     } | ({"tau_low": low, "tau_high": high} if low <= high else {})
 
 
-def _observed(
-    Phi: Floats,
-    x0: Floats,
-    w: Floats,
-    tau: float,
-    found: ss.Certificate,
-    solver: ss.recovery.Solver,
-) -> dict[str, Any]:
-    y = Phi @ x0 + w
-    ss.for_replay(Phi=Phi, x0=x0, w=w, y=y)
-    try:
-        answer = ss.recover(Phi, y, tau, found.alpha, solver=solver)
-    except ss.InfeasibleError:
-        verdicts = ("feasible", "signs_recovered", "exact_support", "predicted_support")
-        return dict.fromkeys(verdicts, False)
+def _is_extended_support(support: Indices, found: ss.Certificate) -> bool | None:
+    """None if the support is one of several that J may be."""
+    if found.extended_support is None or found.certain_support is None:
+        return False
+    if not set(found.certain_support) <= set(support) <= set(found.extended_support):
+        return False
+    return True if found.least_excess == found.support_excess else None
+
+
+def _observed(answer: ss.Recovery, x0: Floats, found: ss.Certificate) -> dict[str, Any]:
     ss.for_replay(x=answer.x)
-    x, support, J = answer.x, np.flatnonzero(answer.x), found.extended_support
+    x, support = answer.x, np.flatnonzero(answer.x)
     return {
         "x": x,
         "feasible": True,
         "error": np.linalg.norm(x - x0),
         "signs_recovered": (x * x0)[x0 != 0].min(initial=1) > 0,
         "exact_support": np.array_equal(support, np.flatnonzero(x0)),
-        "predicted_support": J is not None and np.array_equal(support, J),
+        "predicted_support": _is_extended_support(support, found),
         "support_size": len(support),
         "gap": answer.gap,
         "answered_by": answer.solver,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterator
 from typing import Annotated, Any, get_args
@@ -38,6 +39,11 @@ def shape(
 
 def sparsity(m: int, k: int | None, rho: float | None) -> int:
     return (k or 0) if rho is None else nearest(rho * m)
+
+
+@functools.cache
+def gaussian_threshold(m: int, n: int) -> float:
+    return m * float(ss.donoho_tanner(min(m / n, 1.0)))
 
 
 def check(
@@ -91,11 +97,16 @@ def phase_transition(
     Phi, order, signs = instances.draw_instance(draws, matrix, m, n, correlation)
     ks = k or [sparsity(m, None, share) for share in rho or []]
 
-    def settle(cells: range) -> Iterator[tuple[int, dict[str, Any] | Exception]]:
-        """Bisect: with nested supports, success carries down in k and failure carries up."""
+    # Two cells beside the Gaussian threshold mostly settle all; if not, the steps double.
+    threshold = gaussian_threshold(m, n)
+
+    def settle(cells: range, step: int) -> Iterator[tuple[int, dict[str, Any] | Exception]]:
+        """Search: with nested supports, success carries down in k and failure carries up."""
         if not cells:
             return
-        middle = len(cells) // 2
+        closest = min(range(len(cells)), key=lambda i: abs(ks[cells[i]] - threshold))
+        reach = min(max(step - 2, 0), len(cells) // 2)
+        middle = min(max(closest, reach), len(cells) - 1 - reach)
         below, cell, above = cells[:middle], cells[middle], cells[middle + 1 :]
         x0 = ss.models.sparse_signal(order, signs, ks[cell])
         ss.for_replay(Phi=Phi, x0=x0)
@@ -103,13 +114,13 @@ def phase_transition(
             verdict = ss.identifiability(Phi, x0, solver)
         except ss.UnprovedError as error:
             yield cell, error
-            yield from settle(below)
-            yield from settle(above)
+            yield from settle(below, 2 * step)
+            yield from settle(above, 2 * step)
             return
         ss.for_replay(p=verdict.p, v=verdict.v)
         implied, open_cells = (below, above) if verdict.unique else (above, below)
         for index in (cell, *implied):
             yield index, {"success": verdict.unique, "answered_by": verdict.solver}
-        yield from settle(open_cells)
+        yield from settle(open_cells, 2 * step)
 
-    return settle(range(len(ks)))
+    return settle(range(len(ks)), 1)

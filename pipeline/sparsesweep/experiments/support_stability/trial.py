@@ -14,7 +14,8 @@ from sparsesweep.experiments.support_stability.figures import figures
 
 OUTPUTS: dict[str, ss.Output | str] = {
     "identifiable": "x⁰ solves basis pursuit",
-    "support_excess": "|J| − |I|, if x⁰ is identifiable",
+    "support_excess": "|J| − |I|, if x⁰ is identifiable; the most, if rounding leaves J open",
+    "least_excess": "the least that |J| − |I| can be; nearly always the same",
     "regular": "p and v are unique and not degenerate",
     "norm": "‖p‖_β of the minimum-norm certificate",
     "gap": "the proved relative duality gap",
@@ -24,7 +25,12 @@ OUTPUTS: dict[str, ss.Output | str] = {
 
 def success(results: xr.Dataset, max_excess: Any = 0) -> xr.DataArray:
     """x⁰ is identifiable, and its extended support has at most `max_excess` further entries."""
-    return (results["identifiable"] == 1) & (results["support_excess"] <= xr.DataArray(max_excess))
+    most, limit = results["support_excess"], xr.DataArray(max_excess)
+    # Older stores, and their older cells, have one excess.
+    least = results.get("least_excess", most).fillna(most)
+    won = (results["identifiable"] == 1) & (most <= limit)
+    undecided = (least <= limit) & (limit < most)
+    return won.where(~undecided)
 
 
 @ss.experiment(
@@ -68,6 +74,7 @@ def support_stability(
         for cell, answer in zip(cells, answers, strict=True):
             if isinstance(answer, ss.Certificate):
                 ss.for_replay(p=answer.p, v=answer.v, extended_support=answer.extended_support)
+                ss.for_replay(certain_support=answer.certain_support)
                 witness = None if answer.identifiable else answer
             yield cell, _outputs(answer) if isinstance(answer, ss.Certificate) else answer
 
@@ -76,6 +83,7 @@ def _outputs(found: ss.Certificate) -> dict[str, Any]:
     return {
         "identifiable": found.identifiable,
         "support_excess": found.support_excess,
+        "least_excess": found.least_excess,
         "regular": found.regular,
         "norm": found.norm if found.identifiable else None,
         "gap": found.gap,

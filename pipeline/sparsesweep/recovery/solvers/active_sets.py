@@ -101,12 +101,20 @@ class Guess:
 
 
 def guess(
-    problem: Problem, x: Floats, p: Floats, earlier: Guess | None = None, bias: float = 1.0
+    problem: Problem,
+    x: Floats,
+    p: Floats,
+    earlier: Guess | None = None,
+    bias: float = 1.0,
+    images: Pair | None = None,
 ) -> Guess:
-    """Tell the active columns and rows by their multipliers and slacks; see `_active`."""
-    pairs = [(x, p @ problem.Phi)]
+    """Tell the active columns and rows by their multipliers and slacks; see `_active`.
+
+    `images` are η and r as a method tracks them. Computing them anew can lose a small slack.
+    """
+    eta, r = images or (p @ problem.Phi, problem.y - problem.Phi @ x)
+    pairs = [(x, eta)]
     if problem.tau and problem.linear:
-        r = problem.y - problem.Phi @ x
         pairs.append((r, p / largest(p)) if problem.alpha == 1 else (p, r / problem.tau))
     before = earlier.pairs if earlier else pairs
     signs = [_active(*now, *then, bias) for now, then in zip(pairs, before, strict=True)]

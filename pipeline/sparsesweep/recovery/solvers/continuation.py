@@ -1,4 +1,4 @@
-"""Certificates for many α, each started from its neighbours, outwards from α = 2."""
+"""Solutions started from their neighbours: outwards from α = 2, or along y and τ."""
 
 import math
 from collections.abc import Iterator
@@ -66,3 +66,12 @@ class Branch:
         last, _, p = self.points[-1]
         margin = tuning.DRIFT * math.sqrt(abs(1 / alpha - 1 / last))
         return np.abs(p @ self.problem.Phi), min(margin, tuning.WIDEST_MARGIN)
+
+
+def from_nearby(problem: Problem, x: Floats, p: Floats) -> Solution | Stop:
+    """Solve a recovery problem from the solution (x, p) for another y or τ."""
+    if not problem.linear:
+        columns = ActiveColumns(problem.Phi)
+        columns.reset(np.flatnonzero(x))
+        return settle(problem, columns, x, p)
+    return Stop("todo")

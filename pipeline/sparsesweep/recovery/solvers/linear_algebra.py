@@ -11,6 +11,7 @@ from sparsesweep.core.compilation import compiled
 from sparsesweep.recovery.tolerances import CLEAR_PIVOT, SINGULAR
 
 Matrix = NDArray[np.floating[Any]]
+TILE = 32
 
 
 @compiled
@@ -60,6 +61,16 @@ def combine(A: Matrix, rows: Indices, x: Floats) -> Floats:
         for t in range(len(out)):
             out[t] += xa * a[t] + xb * b[t] + xc * c[t] + xd * d[t]
     return out
+
+
+@compiled
+def transposed(A: Floats, rows: Indices, columns: Indices, out: Matrix) -> None:
+    """Set out = A[rows][:, columns].T, in tiles that stay in the cache."""
+    for top in range(0, len(rows), TILE):
+        for left in range(0, len(columns), TILE):
+            for j in range(left, min(left + TILE, len(columns))):
+                for i in range(top, min(top + TILE, len(rows))):
+                    out[j, i] = A[rows[i], columns[j]]
 
 
 @compiled

@@ -103,7 +103,7 @@ def _on_face(guessed: Guess) -> Solution | Stop:
     solution = prove(problem, without_dust(problem, x), face.expand(rows * q, len(problem.y)))
     if not solution or misfit > TIE:
         return solution
-    if not problem.homogeneous:
+    if problem.tau == 0:
         return replace(solution, settled=True)
     scaled_x = np.zeros(len(x))
     scaled_x[J] = x_J
@@ -120,7 +120,7 @@ def _with_margins(
     rows need margins too.
     """
     problem, p, eta = guessed.problem, solution.p, solution.eta
-    free, r = ~problem.fixed, -problem.Phi @ solution.x
+    free, r = ~problem.fixed, problem.y - problem.Phi @ solution.x
     pair = (r, p, solution.p_norm) if problem.alpha == 1 else (p, r, problem.tau)
     columns = margins(scaled_x, eta, 1.0, guessed.signs[0])[free].min(initial=1.0)
     rows = margins(*pair, guessed.signs[1])

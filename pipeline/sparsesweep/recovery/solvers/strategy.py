@@ -5,12 +5,15 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
+import numpy as np
+
 from sparsesweep.core.errors import UnprovedError
 from sparsesweep.recovery.arguments import Solver
 from sparsesweep.recovery.conditioning import advice, scales
 from sparsesweep.recovery.problem import Identifiability, Problem, Solution, Stop
 from sparsesweep.recovery.solvers import verdicts
-from sparsesweep.recovery.solvers.continuation import Branch
+from sparsesweep.recovery.solvers.active_sets import Pair
+from sparsesweep.recovery.solvers.continuation import Branch, from_nearby
 from sparsesweep.recovery.solvers.flat_rows import settle_flat_rows
 from sparsesweep.recovery.solvers.interior.crossover import solve_cold, solve_on_working_set
 from sparsesweep.recovery.solvers.interior.tableau import (
@@ -35,7 +38,12 @@ def first_proved(attempts: Attempts[Answer]) -> Answer | Stop:
     return Stop("; ".join(reasons))
 
 
-def recovery(problem: Problem, solver: Solver) -> Solution | Stop:
+def recovery(problem: Problem, solver: Solver, near: Pair | None = None) -> Solution | Stop:
+    # Of several solutions, the one found must not depend on the start.
+    if near and solver == "fast" and problem.tau:
+        found = from_nearby(problem, *near)
+        if found and found.sharp and found.injective:
+            return found
     if problem.tau:
         return first_proved(_recovery(problem, solver))
     # An equation in small units counts as much as any other, also in the proof.
@@ -72,14 +80,18 @@ def _basis_pursuit(problem: Problem, as_given: Problem, solver: Solver) -> Attem
 
 def verdict(problem: Problem, solver: Solver) -> Identifiability:
     rows, _ = scales(problem.Phi)
-    if found := first_proved(_verdict(replace(problem.on_rows(rows), tau=0.0), solver)):
+    if found := first_proved(_verdict(problem.on_rows(rows).with_alpha(2.0), solver)):
         return replace(found, p=None if found.p is None else rows * found.p)
     hint = advice(problem.Phi, "Use `recover` with tau > 0")
     raise UnprovedError(f"could not prove whether x0 is identifiable ({found.reason}){hint}")
 
 
 def _verdict(problem: Problem, solver: Solver) -> Attempts[Identifiability]:
-    if (tableau := dual_tableau(problem)) is None:
+    if solver == "fast" and verdicts.looks_identifiable(problem):
+        yield "Newton's method", verdicts.by_newton(problem)
+    if np.count_nonzero(problem.fixed) > len(problem.y):
+        yield "on the support alone", verdicts.with_more_columns_than_rows(problem)
+    if (tableau := dual_tableau(replace(problem, tau=0.0))) is None:
         decide = partial(verdict, solver=solver)
         yield "on independent columns", verdicts.with_dependent_support(problem, decide)
         return

@@ -12,6 +12,7 @@ FIRST_FLOOR, FLOOR_DROP, LAST_FLOOR = 1e-3, 10, 1e-11  # the first is within rea
 JAMMED_FROM, DIVERGED = 8, 20  # give up on a full J after this step, or on this rise in the error
 LOOSEST_SOLVE, TIGHTEST_SOLVE = 0.05, 1e-3  # share of the error that a linear solve may leave
 LEAST_NORM_ACCURACIES = (1e-4, 1e-11)
+INWARD_ACCURACY = 1e-4  # of the step from a certificate to a strict one
 SHRINK, CAUTIOUS_GROWTH, GROWTH = -0.5, 0.7, 4.0  # limits on the change in ν
 RESIDUAL_NOISE = 1e-14  # of y − Φx, as a share of y
 EXTRA_ENTRIES = 32  # J may double in one step, and gain this many columns more
@@ -39,6 +40,7 @@ MOST_RISE, BOOSTS = 1e4, (1.0, 1e6, 1e12, 1e18)
 FAR_START = 100  # the first bound on |η| is at least this share of what the start violates
 TO_BOUNDARY = 0.995
 SINGLE_UNTIL, SINGLE_STEP = 1e-5, 0.1  # float32 serves down to this gap, or this step length
+REFINEMENTS = 3  # in double precision, of a witness that was found in single
 INTERIOR_RIDGES = (0.0, 1e-14, 1e-12, 1e-9, 1e-6)
 
 # Reading the active sets from its iterates

@@ -1,5 +1,6 @@
 """Attempts at verdicts: whether x⁰ is identifiable, and whether τ is infeasible."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -8,15 +9,67 @@ import numpy as np
 from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.core.errors import InfeasibleError
 from sparsesweep.recovery.conditioning import Spectrum
-from sparsesweep.recovery.norms import norm
+from sparsesweep.recovery.norms import largest, norm
 from sparsesweep.recovery.problem import Identifiability, Problem, Solution, Stop
-from sparsesweep.recovery.proof import least_residual, prove_verdict
+from sparsesweep.recovery.proof import least_residual, objective, prove_verdict
+from sparsesweep.recovery.solvers import tuning
 from sparsesweep.recovery.solvers.interior.method import InteriorPoint
 from sparsesweep.recovery.solvers.interior.tableau import Tableau
-from sparsesweep.recovery.solvers.linear_algebra import column_span
-from sparsesweep.recovery.tolerances import ROUNDING, TIE, TOLERANCE
+from sparsesweep.recovery.solvers.linear_algebra import (
+    cholesky_solve,
+    column_span,
+    correlate,
+    gram_factor,
+)
+from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColumns
+from sparsesweep.recovery.solvers.newton.method import euclidean
+from sparsesweep.recovery.tolerances import NO_TIE, ROUNDING, TIE, TOLERANCE
 
 Decide = Callable[[Problem], Identifiability]
+
+_THRESHOLDS = np.linspace(0, 5, 101)
+# E(|g| − t)₊² for a normal g
+_TAILS = np.array(
+    [
+        (1 + t * t) * math.erfc(t / 2**0.5) - t * math.exp(-t * t / 2) * (2 / math.pi) ** 0.5
+        for t in _THRESHOLDS
+    ]
+)
+
+
+def looks_identifiable(problem: Problem) -> bool:
+    """Whether it would be for a Gaussian matrix of this size. This only orders the attempts."""
+    (m, n), k, t = problem.Phi.shape, np.count_nonzero(problem.fixed), _THRESHOLDS
+    # The statistical dimension of the descent cone (Amelunxen, Lotz, McCoy and Tropp, 2014).
+    return bool((k * (1 + t**2) + (n - k) * _TAILS).min() <= m)
+
+
+def by_newton(problem: Problem) -> Identifiability | Stop:
+    """Find the Euclidean certificate, and step from it into the interior."""
+    columns, ones = ActiveColumns(problem.Phi), np.ones(len(problem.y))
+    if not (found := euclidean(problem, columns)):
+        return found
+    p, eta, free = found.p, found.eta, ~problem.fixed
+    if largest(eta[free]) > 1 - NO_TIE:
+        columns.prepare(ones)
+        J = columns.members
+        excess = np.where((J != HOLE) & free[J], np.sign(eta[J]), 0.0)
+        if (inwards := columns.solve(ones, 0 * ones, excess, tuning.INWARD_ACCURACY)) is None:
+            return Stop("its extended support has dependent columns")
+        rate = -inwards[1] @ problem.Phi
+        reach = ((np.sign(rate) - eta) / rate)[free & (rate != 0)].min(initial=1.0)
+        # The step also moves η_I, by its inaccuracy, and a second solve takes that back.
+        p = p - reach / 2 * inwards[1]
+        for _ in tuning.LEAST_NORM_ACCURACIES:
+            excess = (correlate(columns.exact, columns.rows, p) - problem.s[J]) * (
+                (J != HOLE) & ~free[J]
+            )
+            if back := columns.solve(
+                ones, 0 * ones, excess, largest(excess) * tuning.INWARD_ACCURACY
+            ):
+                p = p - back[1]
+    injective = found.injective or gram_factor(problem.Phi[:, problem.fixed]) is not None
+    return prove_verdict(problem, p, None, injective)
 
 
 def by_interior_point(tableau: Tableau) -> Identifiability | Stop:
@@ -30,6 +83,8 @@ def by_interior_point(tableau: Tableau) -> Identifiability | Stop:
     near_tie: Identifiability | None = None
     for gap in method:
         x, p = method.point()
+        if objective(x, problem.s, problem.fixed) < 0 and method.rebalance():
+            x, p = method.point()
         if found := prove_verdict(problem, p, -x, tie=TIE):
             return found
         if gap < TOLERANCE:
@@ -55,6 +110,16 @@ def _confirmed(problem: Problem, claim: Identifiability) -> Identifiability | St
     """Check, on the problem itself, a verdict that was reached on a reduced one."""
     found = prove_verdict(problem, claim.p, claim.v, claim.unique)
     return found and replace(found, solver=claim.solver)
+
+
+def with_more_columns_than_rows(problem: Problem) -> Identifiability | Stop:
+    """The part of s in the null space of Φ_I is a witness, unless it is zero."""
+    Phi_I, v = problem.Phi.compress(problem.fixed, axis=1), problem.s.copy()
+    if (R := gram_factor(Phi_I.T)) is None:
+        return Stop("the rows are dependent on the support")
+    for _ in range(2):
+        v[problem.fixed] -= cholesky_solve(R, Phi_I @ v[problem.fixed]) @ Phi_I
+    return prove_verdict(problem, None, v)
 
 
 def with_dependent_support(problem: Problem, decide: Decide) -> Identifiability | Stop:

@@ -35,7 +35,7 @@ def _cross_over(problem: Problem, method: InteriorPoint) -> Solution | Stop:
     last, next_try = Stop("no active set emerged"), tuning.FIRST_TRY
     may_zoom = problem.tau < tuning.SMALL_TAU * norm(problem.y, problem.alpha)
     for gap in (gap for gap in method if gap <= tuning.FIRST_TRY):
-        earlier, guessed = guessed, guess(problem, *method.point(), guessed)
+        earlier, guessed = guessed, guess(problem, *method.point(), guessed, images=method.images())
         steady = earlier is not None and guessed.same_sets(earlier)
         if problem.linear:
             # Generic sets are square. Others cost more to try, so they must have stopped changing.

@@ -10,7 +10,7 @@ from sparsesweep.core.compilation import compiled
 from sparsesweep.recovery.norms import largest
 from sparsesweep.recovery.problem import Stop
 from sparsesweep.recovery.solvers import tuning
-from sparsesweep.recovery.solvers.interior.step import Pairs, advance, linearise
+from sparsesweep.recovery.solvers.interior.step import Pairs, advance, direction, linearise
 from sparsesweep.recovery.solvers.interior.tableau import Tableau
 from sparsesweep.recovery.solvers.linear_algebra import Matrix, cholesky, dot
 
@@ -51,7 +51,7 @@ class InteriorPoint:
             self.kappa = bound / (mu / bound) ** self.theta
             in_loss[rows], flipped[rows] = True, primal == (alpha < 2)
         self.tableau, self.mu, self.least_gap = tableau, mu, 1.0
-        self.single = tableau.M.size >= tuning.SINGLE_FROM and not least_bound
+        self.single = tableau.M.size >= tuning.SINGLE_FROM
         self.weighted: Matrix = np.empty(0)
 
     def __iter__(self) -> Iterator[float]:
@@ -61,6 +61,7 @@ class InteriorPoint:
             linearised = linearise(self.pairs, self.theta, self.kappa, self.radius, self.of_z)
             if (R := self._factor(linearised.D)) is None:
                 return
+            self.factor = R, linearised.D
             length, growth, left = advance(tableau.M, R, tableau.balance, self.pairs, linearised)
             self.kappa, self.mu = self.kappa * growth, left / (2 * len(pairs.boxed))
             gap = left / (left + abs(dot(pairs.b[pairs.boxed], pairs.z[pairs.boxed])))
@@ -72,10 +73,30 @@ class InteriorPoint:
             self.least_gap = min(self.least_gap, gap)
             yield gap
 
+    def rebalance(self) -> bool:
+        """Remove what a float32 factor left in the equation for e*; tell whether there was one."""
+        (R, D), pairs, tableau = self.factor, self.pairs, self.tableau
+        for _ in range(tuning.REFINEMENTS if R.dtype == np.float32 else 0):
+            load = np.where(pairs.flipped, pairs.b, pairs.z)
+            load[: len(tableau.balance)] -= tableau.balance
+            db, dz = direction(tableau.M, R, D, pairs.flipped, 0 * D, 0 * pairs.miss, load)
+            pairs.b[pairs.flipped] += db[pairs.flipped]
+            pairs.z[~pairs.flipped] += dz[~pairs.flipped]
+        self.single = False
+        return bool(R.dtype == np.float32)
+
     def point(self) -> tuple[Floats, Floats]:
         """Return the current x and p."""
         b, z, flipped = self.pairs.b, self.pairs.z, self.pairs.flipped
         return self.tableau.point(np.where(flipped, z, b), np.where(flipped, b, z))
+
+    def images(self) -> tuple[Floats, Floats]:
+        """Return the current η and r."""
+        b, z, tableau = self.pairs.b, self.pairs.z, self.tableau
+        eta = tableau.problem.s.copy()
+        eta[~tableau.problem.fixed] = b[tableau.free_slots]
+        holds_r = tableau.problem.tau and not self.of_z
+        return eta, (b if holds_r else z)[tableau.row_slots]
 
     def stop(self, last: Stop) -> Stop:
         return Stop(f"the gap fell to {self.least_gap:.0e}, but {last.reason}")

@@ -9,6 +9,7 @@ from scipy.linalg import blas, lapack
 from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.recovery.conditioning import Spectrum
 from sparsesweep.recovery.problem import Problem
+from sparsesweep.recovery.solvers.linear_algebra import transposed
 from sparsesweep.recovery.tolerances import SINGULAR
 
 
@@ -100,10 +101,12 @@ def dual_tableau(problem: Problem) -> Tableau | None:
     # p[pivots] = p0 − T p[others]
     T = blas.dtrsm(1.0, basis, LU[k:], side=1, lower=1, diag=1).T if k < m else np.empty((k, 0))
     p0 = lapack.dgetrs(basis, np.arange(k, dtype=np.int32), problem.s[fixed], trans=1)[0]
-    free_columns = Phi.compress(~fixed, axis=1)
-    on_pivots = free_columns[pivots].T
-    M = np.empty((n, m - k))
-    M[:k], M[k:] = -T, free_columns[others].T - on_pivots @ T
+    M, on_pivots, free = np.empty((n, m - k)), np.empty((n - k, k)), np.flatnonzero(~fixed)
+    np.negative(T, out=M[:k])
+    transposed(Phi, pivots, free, on_pivots)
+    transposed(Phi, others, free, M[k:])
+    if M[k:].size:
+        blas.dgemm(1.0, M[:k].T, on_pivots.T, 1.0, M[k:].T, overwrite_c=1)
     rows = np.argsort(np.concatenate((others, pivots)))
     offset, balance = np.concatenate((p0, on_pivots @ p0)), y[others] - y[pivots] @ T
     return Tableau(problem, M, offset, balance, rows, np.arange(m, m + n - k), basis)

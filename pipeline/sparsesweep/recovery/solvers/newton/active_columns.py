@@ -133,7 +133,7 @@ class ActiveColumns:
         if len(new):
             start, self.copied = self.copied, self.copied + len(new)
             self.row_of[new] = np.arange(start, self.copied)
-            self.exact[start : self.copied] = self.Phi.T[new]
+            la.transposed(self.Phi, np.arange(len(self.Phi)), new, self.exact[start:])
             if self.roughest is not self.exact:
                 self.roughest[start : self.copied] = self.exact[start : self.copied]
 

@@ -118,13 +118,10 @@ def _proved(
     """Prove the iterate. It is sharp if its margins are far beyond what its error could change."""
     if (clean := without_dust(problem, x)) is not x:
         x, r = clean, problem.y - columns.times(clean)
-    if not problem.homogeneous:
-        return (found := prove_products(problem, x.copy(), p, r, eta)) and replace(
-            found, settled=True
-        )
-    size = problem.tau / norm(
-        r if error <= tuning.CONVERGED else clean_residual(problem, x), problem.alpha
-    )
+    size = 1.0
+    if problem.homogeneous:
+        exact_r = r if error <= tuning.CONVERGED else clean_residual(problem, x)
+        size = problem.tau / norm(exact_r, problem.alpha)
     if not (found := prove_products(problem, size * x, p, size * r, eta)):
         return found
     lengths, pivot = columns.lengths_and_pivot()
@@ -139,7 +136,10 @@ def _proved(
         determined and margin > NO_TIE / SAFETY and margin * pivot > SAFETY * max(error, SUM_ERROR)
     )
     return replace(
-        found, injective=pivot > CLEAR_ROUGH_PIVOT, settled=error <= TIE / SAFETY, sharp=bool(sharp)
+        found,
+        injective=pivot > CLEAR_ROUGH_PIVOT,
+        settled=error <= TIE / SAFETY or not problem.homogeneous,
+        sharp=bool(sharp),
     )
 
 
