@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-NAMES = ["certificates", "recover", "dictionary", "scale"]
+NAMES = ["certificates", "recover", "zoo", "dictionary", "scale"]
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or NAMES:

@@ -1,17 +1,13 @@
 """Minimum-norm certificates against cvxpy and DAQP."""
 
 import math
-import subprocess
-import sys
-import tempfile
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 import sparsesweep as ss
 from benchmarks import peers
-from benchmarks.timing import heading, row, timed
+from benchmarks.timing import command_line_seconds, heading, row, timed
 from sparsesweep.models.ensembles import ENSEMBLES
 from sparsesweep.recovery.precompile import warm_up
 
@@ -38,17 +34,11 @@ def path():
         weights.append(1 if found[cell].alpha in (1, 2, math.inf) else 38 / 8)
         row(k, 1e3 * ours[-1], found[cell].alpha, f"{peer_seconds:.2f} ({name})")
     peer = np.average(theirs, weights=weights)
-    for name, seconds in (("mean", np.mean(ours)), ("command line", command_line_seconds())):
+    trials = 8
+    cells = trials * 60 * len(PAPER_ALPHAS)
+    command_line = command_line_seconds("stability-figure4", {"trials": trials}, workers=2) / cells
+    for name, seconds in (("mean", np.mean(ours)), ("command line", command_line)):
         row(name, 1e3 * seconds, "all 41", f"{peer:.2f}, **{peer / seconds:.0f}×**")
-
-
-def command_line_seconds(trials=8, workers=2):
-    """Return the core-seconds per cell of `stability-figure4`, start-up and figures included."""
-    with tempfile.TemporaryDirectory() as folder:
-        command = [Path(sys.executable).with_name("sparsesweep"), "run", "stability-figure4"]
-        command += [f"--store={folder}/s.zarr", f"--set=trials={trials}", f"--workers={workers}"]
-        _, seconds = timed(partial(subprocess.run, command, check=True, capture_output=True))
-    return seconds * workers / (trials * 60 * len(PAPER_ALPHAS))
 
 
 def cold(m, n, sparsities, alphas, repeats):

@@ -1,6 +1,10 @@
 """Timing and tables shared by the benchmarks."""
 
+import subprocess
+import sys
+import tempfile
 import time
+from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
@@ -14,6 +18,15 @@ def timed(function, repeats=1):
             result = function()
             seconds.append(time.perf_counter() - start)
     return result, min(seconds)
+
+
+def command_line_seconds(workflow, settings, workers):
+    """Return the core-seconds of `sparsesweep run`, start-up and figures included."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [Path(sys.executable).with_name("sparsesweep"), "run", workflow]
+        command += [f"--store={folder}/s.zarr", f"--workers={workers}"]
+        command += [f"--set={name}={value}" for name, value in settings.items()]
+        return workers * timed(lambda: subprocess.run(command, check=True, capture_output=True))[1]
 
 
 def heading(title, *columns):

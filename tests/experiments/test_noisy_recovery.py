@@ -4,13 +4,15 @@ import cvxpy as cp
 import numpy as np
 import pytest
 import xarray as xr
+from recovery_zoo import blur
 
 import sparsesweep as ss
 from sparsesweep.cli.certify import certify_files
 from sparsesweep.experiment.seeds import Draws
 from sparsesweep.experiments.noisy_recovery.figures import figures
-from sparsesweep.experiments.noisy_recovery.trial import noisy_recovery
+from sparsesweep.experiments.noisy_recovery.trial import noisy_recovery, success
 from sparsesweep.experiments.recovery_instances import check_instance, draw_instance
+from sparsesweep.recovery.solvers import polish, tuning
 from sparsesweep.sweep.workflow.settings import shipped_workflows
 
 SHAPE = {"matrix": "gaussian", "n": 20, "m": 12, "correlation": 0.5}
@@ -128,3 +130,29 @@ def test_certify_reports_each_kind_of_verdict(tmp_path):
     assert "not regular" in tie
     with pytest.raises(ValueError, match=r"x\.csv must have 2 entries"):
         certify(np.eye(2), [1, 0, 0], [2])
+
+
+def test_certify_gives_both_sets_and_goes_on_after_an_unproved_alpha(tmp_path, monkeypatch):
+    files = tmp_path / "phi.npy", tmp_path / "x.npy"
+    np.save(files[0], blur(30, 0.7))
+    np.save(files[1], np.eye(30)[15])
+    text, complete = certify_files(*files, [1, 2])
+    assert complete
+    assert "for certain: 15\n" in text
+    assert "rounding leaves it open" in text
+    monkeypatch.setattr(tuning, "MAX_ITERATIONS", 1)
+    monkeypatch.setattr(polish, "BIASES", ())
+    text, complete = certify_files(*files, [1, 2])
+    assert not complete
+    assert "Identifiable: yes" in text
+    assert "α = 1\n  no answer: could not prove" in text
+    assert "α = 2\n  extended support: 15\n" in text
+
+
+def test_a_support_that_may_be_the_extended_one_is_undecided():
+    grid = {"k": [1] * 2, "alpha": [1] * 2, "noise_level": [0] * 2, "tau": [0.1, 99]}
+    cells = dict(noisy_recovery(Draws(0, 0), matrix=blur(30, 0.7), **grid))
+    assert [cells[i]["predicted_support"] for i in range(2)] == [None, False]
+    verdicts = {"predicted_support": [np.nan, np.nan, 1, 0], "signs_recovered": [1, 0, 1, 1]}
+    results = xr.Dataset({name: ("trial", values) for name, values in verdicts.items()})
+    np.testing.assert_array_equal(success(results), [np.nan, 0, 1, 0])

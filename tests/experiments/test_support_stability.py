@@ -2,9 +2,11 @@ import math
 
 import numpy as np
 import pytest
+import xarray as xr
+from recovery_zoo import blur
 
 import sparsesweep as ss
-from sparsesweep.experiments.support_stability.trial import support_stability
+from sparsesweep.experiments.support_stability.trial import success, support_stability
 
 
 def workflow(trials, **parameters):
@@ -49,3 +51,25 @@ def test_hard_cells_of_the_papers_sweep_need_no_fallback(trial, k, alpha):
     cell = support_stability(ss.Draws(0, trial), n=1000, m=900, k=[k], alpha=[alpha])
     outputs = dict(cell)[0]
     assert (outputs["answered_by"], outputs["regular"]) == ("fast", True)
+
+
+def test_success_is_undecided_only_between_the_two_excesses():
+    nan, limits = math.nan, xr.DataArray([0, 1, 2, 3, math.inf], dims="limit")
+    cells = {"identifiable": [1, 1, 0, 1], "support_excess": [1, 3, nan, 2]}
+    old = xr.Dataset({name: ("trial", values) for name, values in cells.items()})
+    # The last cell dates from before there was a least excess.
+    new = old.assign(least_excess=("trial", [1, 1, nan, nan]))
+    expected = [[0, 1, 1, 1, 1], [0, nan, nan, 1, 1], [0, 0, 0, 0, 0], [0, 0, 1, 1, 1]]
+    np.testing.assert_array_equal(success(new, limits), expected)
+    np.testing.assert_array_equal(success(old, limits), np.nan_to_num(expected))
+
+
+def test_an_open_support_is_neither_a_success_nor_a_failure(client, tmp_path):
+    np.save(tmp_path / "blur.npy", blur(30, 0.7))
+    grid = {"matrix": str(tmp_path / "blur.npy"), "k": 1, "alpha": [1, 2]}
+    results = ss.run(workflow(4, **grid), tmp_path / "s.zarr", client=client)
+    assert (results.status == 1).all()
+    is_open = results.least_excess < results.support_excess
+    assert is_open.sum("trial").values.tolist() == [4, 0]
+    table = ss.success_probability(results, max_excess=[0, 30])
+    assert table.trials.transpose("alpha", ...).values.tolist() == [[0, 4], [4, 4]]

@@ -269,3 +269,23 @@ def test_a_multiplier_that_rounding_leaves_open_is_not_regular(scale):
     Phi, x0 = scale * draw_matrix(rng, "partial-dct", m, 16), np.zeros(16)
     x0[:k] = rng.choice([-1, 1], k)
     assert [c.regular for c in ss.certificate_path(Phi, x0, [10, 40])] == [True, False]
+
+
+@pytest.mark.parametrize("k", [20, 70, 80, 90, 150, 250])
+def test_verdicts_in_single_precision_carry_their_proof(k):
+    Phi, x0 = gaussian(200, 400, k)
+    verdict, on = ss.identifiability(Phi, x0), x0 != 0
+    assert verdict.solver == "fast"
+    assert verdict.unique == np.allclose(ss.recover(Phi, Phi @ x0).x, x0)
+    if verdict.unique:
+        assert verdict.p @ Phi[:, on] == pytest.approx(x0[on], abs=1e-9)
+        assert np.abs(verdict.p @ Phi[:, ~on]).max() < 1 - 1e-9
+    else:
+        assert np.abs(Phi @ verdict.v).max() < 1e-10 * np.abs(verdict.v).sum()
+        assert x0 @ verdict.v > np.abs(verdict.v[~on]).sum()
+
+
+@pytest.mark.parametrize("margin", [1e-8, 1e-10, -1e-10, -1e-8])
+def test_a_verdict_near_a_tie_is_right(margin):
+    verdict = ss.identifiability([[1, 1 - margin, 0.3], [0, 0, 1]], [1, 0, 0])
+    assert (verdict.identifiable, verdict.unique) == (margin > 0, margin > 0)

@@ -20,7 +20,7 @@ def test_solves_stay_right_while_columns_and_weights_change(shape):
         columns.prepare(weights)
         occupied = columns.members != HOLE
         J, excess = columns.members[occupied], occupied * rng.standard_normal(len(occupied))
-        dx, du = columns.solve(weights, q, excess, 1e-4)
+        dx, du, _, _ = columns.solve(weights, q, excess, 1e-4)
         A = Phi[:, J]
         exact = np.linalg.solve(A.T * weights @ A, q @ A + excess[occupied])
         assert dx[occupied] == pytest.approx(exact, abs=1e-4)

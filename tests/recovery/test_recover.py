@@ -15,6 +15,8 @@ from recovery_cases import (
 )
 
 import sparsesweep as ss
+from sparsesweep.recovery.problem import Problem
+from sparsesweep.recovery.solvers.continuation import from_nearby
 
 
 def assert_optimal(Phi, y, tau, alpha, found):
@@ -117,3 +119,29 @@ def test_tiny_noise_gives_the_support_of_moderate_noise(alpha, level):
     assert tiny.solver == "fast"
     assert np.count_nonzero(tiny.x) > 12
     assert list(np.flatnonzero(tiny.x)) == list(np.flatnonzero(moderate.x))
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "rademacher", "repeated-columns", "tall"])
+@pytest.mark.parametrize("alpha", [1, 1.5, 2, 4, math.inf])
+def test_a_start_does_not_change_the_answer(alpha, kind):
+    Phi, x0, rng = awkward(kind, 1)
+    w, found = rng.standard_normal(len(Phi)), None
+    for level, ratio in [(0.01, 1), (0.01, 3), (0.1, 1), (0.1, 1e4), (1e-3, 2), (1, 1)]:
+        arguments = Phi, Phi @ x0 + level * w, ratio * lp_norm(level * w, alpha), alpha
+        found, cold = ss.recover(*arguments, start=found), ss.recover(*arguments)
+        assert found.x == pytest.approx(cold.x, abs=1e-8)
+        assert list(np.flatnonzero(found.x)) == list(np.flatnonzero(cold.x))
+
+
+@pytest.mark.parametrize("alpha", [1, 1.5, 2, 4, math.inf])
+def test_a_nearby_start_needs_no_interior_point(alpha):
+    Phi, x0 = gaussian(30, 50, 5)
+    w = np.random.default_rng(1).standard_normal(30)
+    start = ss.recover(Phi, Phi @ x0 + 0.1 * w, lp_norm(0.1 * w, alpha), alpha)
+    arguments = Phi, Phi @ x0 + 0.3 * w, lp_norm(0.2 * w, alpha), alpha
+    found = from_nearby(Problem.of_recovery(*arguments), start.x, start.p)
+    assert_optimal(*arguments, found)
+    assert found.sharp
+    assert list(np.flatnonzero(found.x)) != list(np.flatnonzero(start.x))
+    with pytest.raises(ValueError, match=r"^start "):
+        ss.recover(np.eye(2), [1, 2], 0.1, start=start)

@@ -101,8 +101,15 @@ def distance_to_null_space(A: Floats, v: Floats) -> Floats:
 
 def advice(Phi: Floats, remedy: str) -> str:
     """Return a sentence for an error message if Φ is ill-conditioned."""
+    sizes = np.abs(Phi).max(axis=0)
+    spread = sizes.max() / sizes[sizes > 0].min(initial=math.inf)
     if (condition := Spectrum.of(Phi).condition) < ILL_CONDITIONED:
-        return ""
+        if spread < ILL_CONDITIONED:
+            return ""
+        return (
+            f". The columns of Phi differ in size by {spread:.0e}, so that rounding in the large "
+            f"ones can outweigh the small ones. {remedy}, or normalise the columns"
+        )
     return (
         f". Phi is ill-conditioned: its condition number after scaling is at least {condition:.0e}."
         f" {remedy}, or drop nearly dependent columns"

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from sparsesweep.recovery.certificates import certificate_path
+from sparsesweep.recovery.identifiability import identifiability
 from sparsesweep.recovery.recover import recover
 
 
@@ -14,4 +15,7 @@ def warm_up() -> None:
         Phi = np.random.default_rng(0).standard_normal((m, n))
         x0 = 1.0 * (np.arange(n) < m // 4)
         certificate_path(Phi, x0, [1, 2, 3, math.inf])
-        recover(Phi, Phi @ x0, 0.1, 3)
+        for alpha in (1, 3):
+            recover(Phi, Phi @ x0, 0.2, alpha, start=recover(Phi, Phi @ x0, 0.1, alpha))
+        for signal in (x0, np.arange(n) < m - 1):
+            identifiability(Phi, signal)

@@ -89,7 +89,7 @@ class Guess:
 
         A multiplier or slack can be too small for the iterates to resolve, yet not zero.
         """
-        if len(self.pairs) == 1 or not 0 < abs(surplus := self.surplus) <= tuning.MOST_SURPLUS:
+        if len(self.pairs) < 2 or not 0 < abs(surplus := self.surplus) <= tuning.MOST_SURPLUS:
             return
         for columns in range(min(surplus, 0), max(surplus, 0) + 1):
             rows = (surplus - columns) * (1 if self.problem.alpha == 1 else -1)

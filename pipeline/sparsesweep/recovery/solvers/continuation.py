@@ -1,7 +1,7 @@
 """Solutions started from their neighbours: outwards from α = 2, or along y and τ."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from sparsesweep.recovery.solvers import tuning
 from sparsesweep.recovery.solvers.interior.tableau import iteration_costs
 from sparsesweep.recovery.solvers.newton.active_columns import ActiveColumns
 from sparsesweep.recovery.solvers.newton.method import settle
+from sparsesweep.recovery.solvers.simplex import from_vertex
 
 
 class Branch:
@@ -61,11 +62,17 @@ class Branch:
         share = min((alpha - last) / (last - before) * before / alpha, tuning.MOST_EXTRAPOLATION)
         return np.where(x != 0, x + share * (x - x_before), 0.0), p + share * (p - p_before)
 
-    def closeness(self, alpha: float) -> tuple[Floats, float]:
-        """Estimate |η| at `alpha`, and how far that may be off."""
-        last, _, p = self.points[-1]
-        margin = tuning.DRIFT * math.sqrt(abs(1 / alpha - 1 / last))
-        return np.abs(p @ self.problem.Phi), min(margin, tuning.WIDEST_MARGIN)
+    def last(self, alpha: float) -> tuple[Floats, Floats, float]:
+        """Return the last x and p, and their distance from `alpha` in 1/α."""
+        last, x, p = self.points[-1]
+        return x, p, abs(1 / alpha - 1 / last)
+
+
+def pays_to_continue(problem: Problem, alphas: Sequence[float]) -> bool:
+    """Whether α = 2 helps. It does not for one distant α, if all columns cost as little as some."""
+    if len(set(alphas)) != 1 or min(iteration_costs(problem, len(problem.s))) > tuning.OVERHEAD:
+        return True
+    return alphas[0] > 1 and abs(math.log(alphas[0] - 1)) <= tuning.LONGEST_STEP
 
 
 def from_nearby(problem: Problem, x: Floats, p: Floats) -> Solution | Stop:
@@ -74,4 +81,4 @@ def from_nearby(problem: Problem, x: Floats, p: Floats) -> Solution | Stop:
         columns = ActiveColumns(problem.Phi)
         columns.reset(np.flatnonzero(x))
         return settle(problem, columns, x, p)
-    return Stop("todo")
+    return from_vertex(problem, x, p)

@@ -31,7 +31,12 @@ def settle_flat_rows(
     if not flat.any():
         return solution
     rows, active = problem.Phi[flat], problem.fixed | (np.abs(x) > FLAT * largest(x))
-    if gram_factor(rows.compress(active, axis=1).T) is not None:
+    # Mostly a few of the active columns already fix the flat rows.
+    J = np.flatnonzero(active)
+    if any(
+        gram_factor(rows.take(some, axis=1).T) is not None
+        for some in (J[: len(rows) * 9 // 8 + 8], J)
+    ):
         return solution
     unresolved = replace(solution, settled=False, sharp=False)
     if graded(problem.Phi) and not held:

@@ -95,9 +95,7 @@ def cholesky(B: Matrix, diagonal: Floats, ridge: float) -> Matrix | None:
     if B.size == 0:
         return np.diag(np.sqrt(diagonal)).astype(B.dtype)
     gram = syrk(1.0, B.T, lower=1) if B.flags.c_contiguous else syrk(1.0, B, trans=1, lower=1)
-    entries = (gram.diagonal() + diagonal) * (1 + ridge)
-    # An empty row is coupled to nothing, so any pivot serves.
-    gram.ravel("K")[:: len(gram) + 1] = entries + (entries == 0)
+    _raise_diagonal(gram.T, diagonal, ridge)
     lower, failed = potrf(gram, lower=1, overwrite_a=1, clean=0)
     return None if failed else lower.T
 
@@ -119,3 +117,11 @@ def column_span(A: Floats) -> tuple[Floats, Indices]:
     lengths = np.linalg.norm(A, axis=0)
     Q, R, order = qr(A / np.where(lengths > 0, lengths, 1), mode="economic", pivoting=True)
     return Q[:, : np.count_nonzero(np.abs(R.diagonal()) > SINGULAR)], order.astype(np.intp)
+
+
+@compiled
+def _raise_diagonal(gram: Matrix, diagonal: Floats, ridge: float) -> None:
+    for i in range(len(diagonal)):
+        entry = (gram[i, i] + diagonal[i]) * (1 + ridge)
+        # An empty row is coupled to nothing, so any pivot serves.
+        gram[i, i] = entry if entry != 0 else 1.0

@@ -11,11 +11,15 @@ from sparsesweep.core.errors import UnprovedError
 from sparsesweep.recovery.arguments import Solver
 from sparsesweep.recovery.conditioning import advice, scales
 from sparsesweep.recovery.problem import Identifiability, Problem, Solution, Stop
-from sparsesweep.recovery.solvers import verdicts
+from sparsesweep.recovery.solvers import tuning, verdicts
 from sparsesweep.recovery.solvers.active_sets import Pair
-from sparsesweep.recovery.solvers.continuation import Branch, from_nearby
+from sparsesweep.recovery.solvers.continuation import Branch, from_nearby, pays_to_continue
 from sparsesweep.recovery.solvers.flat_rows import settle_flat_rows
-from sparsesweep.recovery.solvers.interior.crossover import solve_cold, solve_on_working_set
+from sparsesweep.recovery.solvers.interior.crossover import (
+    solve_cold,
+    solve_on_working_set,
+    solve_warm,
+)
 from sparsesweep.recovery.solvers.interior.tableau import (
     dual_tableau,
     other_tableau,
@@ -106,6 +110,14 @@ def certificates(
     problem: Problem, alphas: Sequence[float], solver: Solver
 ) -> dict[float, Solution | Stop] | Identifiability:
     """Solve for α = 2, then outwards on either side; or return the proof that there is no p."""
+    if (
+        solver == "fast"
+        and not pays_to_continue(problem, alphas)
+        and verdicts.looks_identifiable(problem)
+    ):
+        alone = _alone(problem.with_alpha(alphas[0]))
+        if alone and (alone.sharp or alone.settled):
+            return {alphas[0]: alone}
     columns = ActiveColumns(problem.Phi)
     start = euclidean(problem, columns) if solver == "fast" else None
     exact = start and (start.sharp or start.settled)
@@ -124,6 +136,11 @@ def certificates(
     return {alpha: found[alpha] for alpha in alphas}
 
 
+def _alone(problem: Problem) -> Solution | Stop:
+    found = solve_cold(smaller_tableau(problem), boosts=tuning.BOOSTS[:1])
+    return found and settle_flat_rows(problem, found, _from_no_start)
+
+
 def _certificate(problem: Problem, branch: Branch | None, solver: Solver) -> Attempts[Solution]:
     settled = partial(settle_flat_rows, problem, solve=_from_no_start)
     for name, found in _fast_certificate(problem, branch) if solver == "fast" else ():
@@ -137,8 +154,11 @@ def _fast_certificate(problem: Problem, branch: Branch | None) -> Attempts[Solut
         return
     if not problem.linear:
         yield "Newton's method", branch.step(problem)
-    likely = branch.closeness(problem.alpha)
-    yield "likely columns", branch.reach(problem, solve_on_working_set(problem, *likely))
+    x, p, distance = branch.last(problem.alpha)
+    yield "likely columns", branch.reach(problem, solve_on_working_set(problem, x, p, distance))
+    if problem.linear and distance < tuning.NEAR:
+        found = solve_warm(smaller_tableau(problem), x, p, tuning.WARM_GAP)
+        yield "interior point from the neighbour", branch.reach(problem, found)
     for name, found in _interior_point(problem):
         yield name, branch.reach(problem, found)
 

@@ -56,10 +56,10 @@ def by_newton(problem: Problem) -> Identifiability | Stop:
         excess = np.where((J != HOLE) & free[J], np.sign(eta[J]), 0.0)
         if (inwards := columns.solve(ones, 0 * ones, excess, tuning.INWARD_ACCURACY)) is None:
             return Stop("its extended support has dependent columns")
-        rate = -inwards[1] @ problem.Phi
+        rate = inwards.dp @ problem.Phi
         reach = ((np.sign(rate) - eta) / rate)[free & (rate != 0)].min(initial=1.0)
         # The step also moves η_I, by its inaccuracy, and a second solve takes that back.
-        p = p - reach / 2 * inwards[1]
+        p = p + reach / 2 * inwards.dp
         for _ in tuning.LEAST_NORM_ACCURACIES:
             excess = (correlate(columns.exact, columns.rows, p) - problem.s[J]) * (
                 (J != HOLE) & ~free[J]
@@ -67,7 +67,7 @@ def by_newton(problem: Problem) -> Identifiability | Stop:
             if back := columns.solve(
                 ones, 0 * ones, excess, largest(excess) * tuning.INWARD_ACCURACY
             ):
-                p = p - back[1]
+                p = p + back.dp
     injective = found.injective or gram_factor(problem.Phi[:, problem.fixed]) is not None
     return prove_verdict(problem, p, None, injective)
 

@@ -1,5 +1,6 @@
 """Solving a problem from no start: interior-point steps until the active set can be proved."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -17,11 +18,20 @@ from sparsesweep.recovery.solvers.polish import as_it_stands, is_final, polish
 from sparsesweep.recovery.tolerances import NO_TIE
 
 
-def solve_cold(tableau: Tableau | None) -> Solution | Stop:
+def solve_warm(tableau: Tableau, x: Floats, p: Floats, gap: float) -> Solution | Stop:
+    """Solve a linear program from a pair whose gap is about `gap`."""
+    method = InteriorPoint(tableau)
+    method.start_near(x, p, gap)
+    return _cross_over(tableau.problem, method)
+
+
+def solve_cold(
+    tableau: Tableau | None, boosts: tuple[float, ...] = tuning.BOOSTS
+) -> Solution | Stop:
     """Run the method, from ever larger starts while it does not get going."""
     if tableau is None:
         return Stop("the fixed columns are dependent")
-    for boost in tuning.BOOSTS:
+    for boost in boosts:
         method = InteriorPoint(tableau, boost=boost)
         if (found := _cross_over(tableau.problem, method)) or method.least_gap < tuning.LAST_GAP:
             break
@@ -33,8 +43,11 @@ def _cross_over(problem: Problem, method: InteriorPoint) -> Solution | Stop:
     guessed: Guess | None = None
     best: Solution | None = None
     last, next_try = Stop("no active set emerged"), tuning.FIRST_TRY
+    if problem.linear:
+        next_try = min(next_try, tuning.FIRST_VERTEX / len(method.pairs.b) ** 2)
+    first_try = next_try
     may_zoom = problem.tau < tuning.SMALL_TAU * norm(problem.y, problem.alpha)
-    for gap in (gap for gap in method if gap <= tuning.FIRST_TRY):
+    for gap in (gap for gap in method if gap <= first_try):
         earlier, guessed = guessed, guess(problem, *method.point(), guessed, images=method.images())
         steady = earlier is not None and guessed.same_sets(earlier)
         if problem.linear:
@@ -83,13 +96,15 @@ def _zoom(guessed: Guess, mu: float) -> Solution | Stop:
     return prove(problem, without_dust(problem, large), rest.p)
 
 
-def solve_on_working_set(problem: Problem, closeness: Floats, margin: float) -> Solution | Stop:
-    """Solve a certificate problem on the columns that are likely to be saturated.
+def solve_on_working_set(
+    problem: Problem, x: Floats, p: Floats, distance: float
+) -> Solution | Stop:
+    """Solve on the columns that are nearly saturated by the pair (x, p) of a nearby problem.
 
-    Those are the ones with `closeness`, an estimate of |η|, within `margin` of 1. Columns that turn
-    out to matter are added, so a poor estimate costs only time.
+    Columns that turn out to matter are added, so a poor estimate costs only time.
     """
-    n = len(problem.s)
+    n, margin = len(problem.s), min(tuning.DRIFT * math.sqrt(distance), tuning.WIDEST_MARGIN)
+    closeness = np.abs(p @ problem.Phi)
     working = problem.fixed | (closeness > 1 - margin)
     # A wide margin is a long shot, and gets a smaller share of what the whole problem would cost.
     budget = (1 - margin) ** 2 * tuning.WORKING_BUDGET * min(iteration_costs(problem, n))
@@ -98,7 +113,13 @@ def solve_on_working_set(problem: Problem, closeness: Floats, margin: float) -> 
         budget -= min(iteration_costs(problem, len(columns))) + tuning.OVERHEAD
         if budget < 0:
             return Stop("they are too many")
-        if not (partial := solve_cold(smaller_tableau(problem.on_columns(columns)))):
+        tableau = smaller_tableau(problem.on_columns(columns))
+        warm = problem.linear and distance < tuning.NEAR
+        if not (
+            partial := solve_warm(tableau, x[columns], p, tuning.WARM_GAP)
+            if warm
+            else solve_cold(tableau)
+        ):
             return partial
         closeness = np.abs(partial.p @ problem.Phi)
         if (closeness[~working] < 1 - NO_TIE).all():

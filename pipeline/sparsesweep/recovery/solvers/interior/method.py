@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sparsesweep.core.arrays import Floats
+from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.core.compilation import compiled
-from sparsesweep.recovery.norms import largest
+from sparsesweep.recovery.norms import largest, norm
 from sparsesweep.recovery.problem import Stop
 from sparsesweep.recovery.solvers import tuning
 from sparsesweep.recovery.solvers.interior.step import Pairs, advance, direction, linearise
 from sparsesweep.recovery.solvers.interior.tableau import Tableau
-from sparsesweep.recovery.solvers.linear_algebra import Matrix, cholesky, dot
+from sparsesweep.recovery.solvers.linear_algebra import Matrix, cholesky
 
 
 class InteriorPoint:
@@ -54,6 +54,35 @@ class InteriorPoint:
         self.single = tableau.M.size >= tuning.SINGLE_FROM
         self.weighted: Matrix = np.empty(0)
 
+    def start_near(self, x: Floats, p: Floats, gap: float) -> None:
+        """For a linear program, start beside (x, p), on the central path where the gap is `gap`."""
+        tableau, problem, (b, z, s, zeta, miss, _, _, flipped) = (
+            self.tableau,
+            self.tableau.problem,
+            self.pairs,
+        )
+        rows, free, r = tableau.row_slots, tableau.free_slots, problem.y - problem.Phi @ x
+        if problem.homogeneous:
+            x, r = (u * problem.tau / norm(r, problem.alpha) for u in (x, r))
+        if tableau.basis is None:
+            b[: len(x)] = x
+        b[free], z[free] = (p @ problem.Phi)[~problem.fixed], x[~problem.fixed]
+        b[rows], z[rows] = (p, r) if self.of_z else (r, p)
+        self.kappa = largest(p) if self.of_z else problem.tau
+        self.mu = gap * (norm(z[free], 1) + problem.tau * norm(p, problem.beta)) / s.size
+        for slots, B in ((free, 1.0), (rows, self.kappa)):
+            # Each side keeps s − ζ/unit, and moves to sζ = μ.
+            unit, sigma = (
+                (np.abs(z[slots]).sum() / len(slots) + self.mu / B) / B,
+                np.array([[1], [-1]]),
+            )
+            d = B - sigma * b[slots] - np.maximum(sigma * z[slots], 0) / unit
+            s[:, slots] = (d + np.sqrt(d * d + 4 * self.mu / unit)) / 2
+            zeta[:, slots] = self.mu / s[:, slots]
+            z[slots] = zeta[0, slots] - zeta[1, slots]
+        e_in, e_out = np.split(np.where(flipped, z, b), [tableau.M.shape[1]])
+        miss[:] = tableau.offset + tableau.M @ e_in - e_out
+
     def __iter__(self) -> Iterator[float]:
         """Step until no progress is possible; yield the relative gap Σ sζ / Σ Bζ."""
         tableau, pairs, first_mu = self.tableau, self.pairs, self.mu
@@ -64,7 +93,7 @@ class InteriorPoint:
             self.factor = R, linearised.D
             length, growth, left = advance(tableau.M, R, tableau.balance, self.pairs, linearised)
             self.kappa, self.mu = self.kappa * growth, left / (2 * len(pairs.boxed))
-            gap = left / (left + abs(dot(pairs.b[pairs.boxed], pairs.z[pairs.boxed])))
+            gap = _relative(left, pairs.b, pairs.z, pairs.boxed)
             # A short step may only mean that float32 has run out of digits.
             moving = length > tuning.SHORTEST_STEP or self.single
             if not (moving and gap > tuning.LEAST_GAP and self.mu < tuning.MOST_RISE * first_mu):
@@ -104,15 +133,23 @@ class InteriorPoint:
     def _factor(self, D: Floats) -> Matrix | None:
         """Return the Cholesky factor of D_in + MᵀD_out M."""
         M, inputs = self.tableau.M, self.tableau.M.shape[1]
-        for ridge in tuning.INTERIOR_RIDGES:
-            dtype = np.float32 if self.single else np.float64
+        for dtype in (np.float32, np.float64)[not self.single :]:
             if self.weighted.shape != M.shape or self.weighted.dtype != dtype:
                 self.weighted = np.empty(M.shape, dtype)
             _weigh(M, D[inputs:], self.weighted)
-            if (R := cholesky(self.weighted, D[:inputs], ridge)) is not None:
-                return R
+            for ridge in tuning.SINGLE_RIDGES if self.single else tuning.DOUBLE_RIDGES:
+                if (R := cholesky(self.weighted, D[:inputs], ridge)) is not None:
+                    return R
             self.single = False
         return None
+
+
+@compiled
+def _relative(left: float, b: Floats, z: Floats, boxed: Indices) -> float:
+    total = 0.0
+    for i in boxed:
+        total += b[i] * z[i]
+    return left / (left + abs(total))
 
 
 @compiled

@@ -5,6 +5,7 @@ conjugate gradients. It is renewed once the extra iterations have cost as much a
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -17,6 +18,13 @@ from sparsesweep.recovery.solvers import tuning
 from sparsesweep.recovery.solvers.linear_algebra import Matrix
 
 HOLE = -1
+
+
+class Move(NamedTuple):
+    dx: Floats  # by slot
+    du: Floats  # Φ_J dx
+    dp: Floats  # q − W du
+    left: Floats  # what the equations still miss by
 
 
 class ActiveColumns:
@@ -35,7 +43,7 @@ class ActiveColumns:
         self.row_of = np.zeros(n + 1, np.intp)
         self.copied = 1
         self.R: Matrix = np.empty((0, 0))
-        self.B: Matrix = np.empty((0, m))  # the weighted columns as rows, with RᵀR = BBᵀ
+        self.squares = np.empty(0)  # of the weighted columns' lengths, by slot
         self.roots: Matrix = np.empty(m)
         self.extra_iterations = 0
         self.reset(np.empty(0, np.intp))
@@ -64,7 +72,7 @@ class ActiveColumns:
         worn = np.count_nonzero(self.rows) < tuning.WORN * len(self.rows)
         self.factored &= self.single and size > 0 and not worn and len(self.rows) <= len(self.R)
         if self.factored:
-            self.B[leaving] = 0
+            self.squares[leaving] = 0
             _rotate_out(self.R, size, leaving)
             self.factored = len(entering) == 0 or self._append(size)
 
@@ -72,9 +80,13 @@ class ActiveColumns:
         """Return the weighted columns' lengths, by slot, and the factor's least relative pivot."""
         if not self.factored:
             return np.sqrt(np.square(self.exact[self.rows]).sum(axis=1)), 0.0
-        B, pivots = self.B[: len(self.rows)], self.R.diagonal()[: len(self.rows)]
-        squares = np.einsum("ij,ij->i", B, B).astype(float)
+        squares, pivots = self.squares[: len(self.rows)], self.R.diagonal()[: len(self.rows)]
         return np.sqrt(squares), 1 / largest(squares / pivots**2)
+
+    def correlations(self, columns: Indices, p: Floats) -> Floats:
+        """Return Φᵀp on any columns."""
+        self._copy(columns)
+        return la.correlate(self.exact, self.row_of[columns], p)
 
     def times(self, x: Floats) -> Floats:
         """Return Φx for an x that vanishes off J."""
@@ -85,16 +97,20 @@ class ActiveColumns:
         if not self.factored or self.extra_iterations > self._factor_cost():
             self._factor(weights)
 
-    def solve(
-        self, weights: Floats, q: Floats, excess: Floats, accuracy: float
-    ) -> tuple[Floats, Floats] | None:
-        """Return dx (by slot) and Φ_J dx with Φ_Jᵀ(q − WΦ_J dx) = −excess; None if that stalls."""
-        limit = tuning.STALLED + 2 * int(self._factor_cost())
-        dx, du, iterations = _conjugate_gradients(
+    def solve(self, weights: Floats, q: Floats, excess: Floats, accuracy: float) -> Move | None:
+        """Solve Φ_Jᵀ(q − WΦ_J dx) = −excess, by slot; None if that stalls."""
+        limit = tuning.STALLED + tuning.STALLED_FACTORS * int(self._factor_cost())
+        dx, du, left, iterations = _conjugate_gradients(
             self.rough, self.rows, self.R, weights, q, excess, accuracy, limit
         )
         self.extra_iterations += max(iterations - 1, 0)
-        return (dx, du) if iterations < limit else None
+        return Move(dx, du, q - weights * du, left) if iterations < limit else None
+
+    def restoring_move(self, excess: Floats, accuracy: float) -> Move | None:
+        """Solve for q = 0 in the factor's own weights, which is quick."""
+        return self.solve(
+            np.square(self.roots, dtype=float), np.zeros(len(self.roots)), excess, accuracy
+        )
 
     def _factor_cost(self) -> float:
         """Return the cost of a new factor, in iterations."""
@@ -107,12 +123,12 @@ class ActiveColumns:
             most = min(2 * size, *self.Phi.shape)
             capacity = max(size, most) + tuning.SPARE_SLOTS if self.single else size
             self.R = np.empty((capacity, capacity), dtype)
-            self.B = np.empty((capacity, len(weights)), dtype)
+            self.squares = np.empty(capacity)
         # Only ratios of weights matter, and float32 has a narrow range.
         self.roots = np.sqrt(weights / weights.max()).astype(dtype)
-        _weigh(self.rough, self.rows, self.roots, self.B)
+        B = _weighted(self.rough, self.rows, self.roots, self.squares)
         ridges = tuning.RIDGES[dtype.itemsize]
-        factors = (la.cholesky(self.B[:size].T, np.zeros(size), ridge) for ridge in ridges)
+        factors = (la.cholesky(B.T, np.zeros(size), ridge) for ridge in ridges)
         # Only overflow defeats every ridge; the next solve then fails, as it should.
         self.R[:size, :size] = next((R for R in factors if R is not None), math.nan)
         self.factored, self.extra_iterations = True, 0
@@ -120,10 +136,10 @@ class ActiveColumns:
     def _append(self, size: int) -> bool:
         """Extend the factor from `size` slots to all; False if the new columns are dependent."""
         end = len(self.rows)
-        _weigh(self.rough, self.rows[size:], self.roots, self.B[size:])
-        old, new = self.B[:size], self.B[size:end]
+        new = _weighted(self.rough, self.rows[size:], self.roots, self.squares[size:])
+        products = (self.rough[: self.copied] @ (new * self.roots).T)[self.rows[:size]]
         # LAPACK reads the leading block in place, given the buffer's full rows.
-        border = lapack.strtrs(self.R[:size].T, (new @ old.T).T, lower=1)[0]
+        border = lapack.strtrs(self.R[:size].T, products, lower=1)[0]
         corner, failed = lapack.spotrf(new @ new.T - border.T @ border)
         self.R[:size, size:end], self.R[size:end, size:end] = border, corner
         return not failed
@@ -139,10 +155,16 @@ class ActiveColumns:
 
 
 @compiled
-def _weigh(A: Matrix, rows: Indices, roots: Matrix, out: Matrix) -> None:
+def _weighted(A: Matrix, rows: Indices, roots: Matrix, squares: Floats) -> Matrix:
+    """Return A[rows] times `roots`, and set the squares of its rows' lengths."""
+    B = np.empty((len(rows), len(roots)), A.dtype)
     for i in range(len(rows)):
+        a, b, square = A[rows[i]], B[i], A.dtype.type(0)
         for t in range(len(roots)):
-            out[i, t] = A[rows[i], t] * roots[t]
+            b[t] = a[t] * roots[t]
+            square += b[t] * b[t]
+        squares[i] = square
+    return B
 
 
 @compiled
@@ -170,7 +192,7 @@ def _conjugate_gradients(
     excess: Floats,
     accuracy: float,
     limit: int,
-) -> tuple[Floats, Floats, int]:
+) -> tuple[Floats, Floats, Floats, int]:
     residual = la.correlate(A, rows, q)
     la.add_multiple(residual, 1.0, excess)
     dx, du, direction = np.zeros(len(rows)), np.zeros(len(q)), np.zeros(len(rows))
@@ -179,7 +201,7 @@ def _conjugate_gradients(
     for iteration in range(limit):
         # The residual is the error that the step leaves in η_J, which has no unit.
         if largest(residual) <= accuracy:
-            return dx, du, iteration
+            return dx, du, residual, iteration
         z = la.cholesky_solve(R, residual)
         energy = la.dot(z, residual)
         la.add_multiple(z, energy / previous, direction)
@@ -191,4 +213,4 @@ def _conjugate_gradients(
         la.add_multiple(dx, step, direction)
         la.add_multiple(du, step, image)
         la.add_multiple(residual, -step, la.correlate(A, rows, weighted))
-    return dx, du, limit
+    return dx, du, residual, limit

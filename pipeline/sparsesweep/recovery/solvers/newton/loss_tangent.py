@@ -26,7 +26,7 @@ class Curve:
 
     def touch(self, p: Floats, r: Floats) -> float:
         """Take the tangent; return how far (p, r) is from the curve, and from ‖r‖_α = τ."""
-        problem, nu, rho, self.p, self.r = self.problem, self.nu, self.rho, p, r
+        problem, nu, rho = self.problem, self.nu, self.rho
         self.p_hat, self.r_hat, self.slopes, far = tangent(p, r, nu, rho, problem.alpha, self.floor)
         if problem.homogeneous:
             return far
@@ -40,10 +40,10 @@ class Curve:
     def sharpen(self) -> None:
         self.floor = max(self.floor / tuning.FLOOR_DROP, tuning.LAST_FLOOR)
 
-    def grow(self, du: Floats, du_per_growth: Floats, cautious: bool) -> float:
-        """Raise ν by the share that puts r − du on the plane. Capped, this is a homotopy in τ."""
+    def grow(self, r: Floats, du_per_growth: Floats, cautious: bool) -> float:
+        """Raise ν by the share that puts r on the plane. Capped, this is a homotopy in τ."""
         reach = float(self.p_hat @ du_per_growth)
-        wanted = float(self.p_hat @ (self.r - du) - self.level) / reach if reach else math.inf
+        wanted = float(self.p_hat @ r - self.level) / reach if reach else math.inf
         most = tuning.GROWTH if self.grown and not cautious else tuning.CAUTIOUS_GROWTH
         growth = min(max(wanted, tuning.SHRINK), most)
         self.nu, self.grown = self.nu * (1 + growth), True

@@ -7,13 +7,12 @@ import numpy as np
 
 from sparsesweep.core.arrays import Floats, Indices, Mask
 from sparsesweep.core.compilation import compiled
-from sparsesweep.recovery.extended_support import margins
 from sparsesweep.recovery.norms import largest, norm
 from sparsesweep.recovery.problem import Problem, Solution, Stop
 from sparsesweep.recovery.proof import clean_residual, prove_products, without_dust
 from sparsesweep.recovery.solvers import tuning
-from sparsesweep.recovery.solvers.linear_algebra import correlate
-from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColumns
+from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColumns, Move
+from sparsesweep.recovery.solvers.newton.iterate import Iterate, Progress
 from sparsesweep.recovery.solvers.newton.loss_tangent import Curve
 from sparsesweep.recovery.tolerances import (
     CLEAR_ROUGH_PIVOT,
@@ -37,10 +36,10 @@ def euclidean(problem: Problem, columns: ActiveColumns, most: float = math.inf) 
     columns.prepare(ones)
     p, support = 0 * ones, columns.members
     for accuracy in tuning.LEAST_NORM_ACCURACIES:
-        excess = correlate(columns.exact, columns.rows, p) - problem.s[support]
+        excess = columns.correlations(support, p) - problem.s[support]
         if (solved := columns.solve(ones, 0 * ones, excess, accuracy)) is None:
             return Stop("the columns of the support are nearly dependent")
-        x[support] += solved[0]
+        x[support] += solved.dx
         p = -columns.times(x)
     return settle(problem, columns, x, p, most)
 
@@ -52,108 +51,116 @@ def settle(
 
     `columns` holds the active set on entry and on return; x must vanish off it.
     """
-    x, eta, r = x.copy(), p @ problem.Phi, problem.y - columns.times(x)
-    target = np.where(problem.fixed, problem.s, np.sign(eta))
-    curve, best = Curve(problem, p, r), math.inf
+    at, progress = Iterate(problem, columns, x, p), Progress()
+    curve = Curve(problem, p, at.r)
     found: Solution | Stop | None = None
-    spare_steps, idle = tuning.POLISHING_STEPS, 0
-    for step in range(tuning.MAX_STEPS if curve.usable else 0):
-        error = curve.touch(p, r)
-        leaving, entering, miss = exchange(x, eta, target, problem.fixed, columns.members, len(p))
-        error, changes = max(error, miss), len(leaving) + len(entering) > 0
-        # Where terms cancel, rounding ends the progress before the error is that small.
-        idle = idle + 1 if best / 2 < error < tuning.NOISY and not changes else 0
-        if (error <= tuning.CONVERGED and len(leaving) == 0) or idle >= tuning.MOST_IDLE:
-            found, spare_steps = _proved(problem, columns, x, p, r, eta, error), spare_steps - 1
-            over = idle >= tuning.MOST_IDLE or not spare_steps
-            if not found or over or found.sharp or found.settled:
+    for _ in range(tuning.MAX_STEPS if curve.usable else 0):
+        distance = curve.touch(at.p, at.r)
+        leaving, entering, miss = exchange(
+            at.x, at.eta, at.target, problem.fixed, columns.members, len(p)
+        )
+        error, changes = max(distance, miss), len(leaving) + len(entering) > 0
+        progress.record(error, changes)
+        if progress.slow:
+            curve.sharpen()
+        if len(leaving) == 0 and (error <= tuning.CONVERGED or progress.idle):
+            exact, found = at.exact, _proved(at, distance)
+            # An updated η may have hidden a column that must enter.
+            if (_is_last(found) and (found or exact)) or progress.idle or not progress.may_polish():
                 return found
             curve.sharpen()
-        if step >= tuning.SLOW_FROM and best / tuning.SLOW_GAIN < error < tuning.FIRST_FLOOR:
-            curve.sharpen()
-        best, size = min(best, error), np.count_nonzero(columns.rows)
-        jammed = step > tuning.JAMMED_FROM and len(entering) > 0 and size >= len(p)
-        if jammed or size > most or not error < max(tuning.DIVERGED * best, 1.0):
+        elif (
+            columns.single
+            and problem.homogeneous
+            and error <= tuning.NEARLY
+            and not changes
+            and found is None
+        ):
+            at.restore()
+            if (found := _proved(at, distance, nearly=True)) and found.sharp:
+                return found
+            found = Stop("its margins are narrow")
+            curve.touch(at.p, at.r)
+        size = int(np.count_nonzero(columns.rows))
+        if size > most or progress.hopeless(full=size >= len(p) and len(entering) > 0):
             break
         if changes:
-            columns.change(leaving, entering)
-            curve.r = problem.y - columns.times(x) if len(leaving) else r
-        if not (move := _move(curve, columns, eta - target, error, changes)):
+            at.change(leaving, entering)
+        if not _step(at, curve, error, changes):
             break
-        np.add.at(x, columns.members, move[0])
-        p = p + move[1]
-        eta, r = p @ problem.Phi, problem.y - columns.times(x)
-    return found or Stop(f"its error stayed at {best:.0e} or more")
+    return found or Stop(f"its error stayed at {progress.best:.0e} or more", progress.best)
 
 
-def _move(
-    curve: Curve, columns: ActiveColumns, excess: Floats, error: float, changes: bool
-) -> tuple[Floats, Floats] | None:
-    """Return dx (by slot) and dp = q − WΦ_J dx, solved no further than the next step can use."""
+def _is_last(found: Solution | Stop) -> bool:
+    return not found or found.sharp or found.settled
+
+
+def _step(at: Iterate, curve: Curve, error: float, changes: bool) -> bool:
+    """Move by dx and dp = q − WΦ_J dx, solved no further than the next step can use."""
     p_hat, W, share = curve.p_hat, curve.slopes, tuning.LOOSEST_SOLVE
     if not changes:
         enough = share * tuning.CONVERGED / error if error > tuning.CONVERGED else 0.0
         share = min(max(error, enough, tuning.TIGHTEST_SOLVE), share)
-    q = p_hat - curve.p + W * (curve.r - curve.r_hat)
-    if (solved := _solve(columns, W, q, excess, share * min(error, 1))) is None:
-        return None
-    dx, du = solved
-    if curve.problem.homogeneous:
-        return dx, q - W * du
-    if (per_growth := columns.solve(W, p_hat, np.zeros(len(dx)), share)) is None:
-        return None
-    growth = curve.grow(du, per_growth[1], changes)
-    return dx + growth * per_growth[0], q + growth * p_hat - W * (du + growth * per_growth[1])
+    q = p_hat - at.p + W * (at.r - curve.r_hat)
+    if (move := _solve(at, W, q, share * min(error, 1))) is None:
+        return False
+    if not at.problem.homogeneous:
+        if (rate := at.columns.solve(W, p_hat, np.zeros(len(move.dx)), share)) is None:
+            return False
+        growth = curve.grow(at.r - move.du, rate.du, changes)
+        move = Move(*(a + growth * b for a, b in zip(move, rate, strict=True)))
+    at.advance(move, error)
+    return True
 
 
-def _proved(
-    problem: Problem,
-    columns: ActiveColumns,
-    x: Floats,
-    p: Floats,
-    r: Floats,
-    eta: Floats,
-    error: float,
-) -> Solution | Stop:
-    """Prove the iterate. It is sharp if its margins are far beyond what its error could change."""
+def _proved(at: Iterate, distance: float, nearly: bool = False) -> Solution | Stop:
+    """Prove the iterate. It is sharp if its margins are far beyond what its errors could change.
+
+    `distance` is its distance from the curve.
+    """
+    at.refresh()
+    problem, columns, x, p, r, eta = at.problem, at.columns, at.x, at.p, at.r, at.eta
+    miss = max(largest(at.excess()), SUM_ERROR)
     if (clean := without_dust(problem, x)) is not x:
         x, r = clean, problem.y - columns.times(clean)
     size = 1.0
     if problem.homogeneous:
-        exact_r = r if error <= tuning.CONVERGED else clean_residual(problem, x)
+        exact_r = r if distance <= tuning.CONVERGED or nearly else clean_residual(problem, x)
         size = problem.tau / norm(exact_r, problem.alpha)
-    if not (found := prove_products(problem, size * x, p, size * r, eta)):
+    if not (found := prove_products(problem, size * x, p, size * r, eta.copy())):
         return found
     lengths, pivot = columns.lengths_and_pivot()
-    scaled_x = np.zeros(len(x))
-    np.add.at(scaled_x, columns.members, lengths * x[columns.members])
-    margin = margins(scaled_x, eta, 1.0, np.sign(x))[~problem.fixed].min(initial=1.0)
+    margin = _least_margin(x, eta, problem.fixed, columns.members, lengths)
+    change = miss / pivot + max(distance, 0) / math.sqrt(pivot) if pivot > 0 else math.inf
     # Rows where p is lost in rounding say nothing about Φx, and the others must fix x.
-    determined = problem.alpha <= 2 or np.count_nonzero(x) <= np.count_nonzero(
-        np.abs(p) > ROUNDING * largest(p)
-    )
-    sharp = (
-        determined and margin > NO_TIE / SAFETY and margin * pivot > SAFETY * max(error, SUM_ERROR)
-    )
-    return replace(
-        found,
-        injective=pivot > CLEAR_ROUGH_PIVOT,
-        settled=error <= TIE / SAFETY or not problem.homogeneous,
-        sharp=bool(sharp),
-    )
+    visible = len(p) if problem.alpha <= 2 else np.count_nonzero(np.abs(p) > ROUNDING * largest(p))
+    sharp = np.count_nonzero(x) <= visible and margin > max(NO_TIE / SAFETY, SAFETY * change)
+    settled = max(distance, miss) <= TIE / SAFETY or not problem.homogeneous
+    return replace(found, injective=pivot > CLEAR_ROUGH_PIVOT, settled=settled, sharp=bool(sharp))
 
 
-def _solve(
-    columns: ActiveColumns, weights: Floats, q: Floats, excess: Floats, accuracy: float
-) -> tuple[Floats, Floats] | None:
+@compiled
+def _least_margin(x: Floats, eta: Floats, fixed: Mask, members: Indices, lengths: Floats) -> float:
+    """Return the least slack or multiplier of a free column, the latter by its effect on Φx."""
+    terms = np.zeros(len(x))
+    for slot, j in enumerate(members):
+        terms[j] += lengths[slot] * abs(x[j])
+    least, peak = 1.0, largest(terms)
+    for j in range(len(x)):
+        if not fixed[j]:
+            least = min(least, terms[j] / peak if x[j] else 1 - abs(eta[j]))
+    return least
+
+
+def _solve(at: Iterate, weights: Floats, q: Floats, accuracy: float) -> Move | None:
     """Solve with the factor at hand, else with a new one, else in double precision."""
+    columns = at.columns
     while True:
         columns.prepare(weights)
         fresh = columns.extra_iterations == 0
-        by_slot = np.where(columns.members == HOLE, 0.0, excess[columns.members])
-        solved = columns.solve(weights, q, by_slot, accuracy)
-        if solved is not None or (fresh and not columns.single):
-            return solved
+        move = columns.solve(weights, q, at.excess(), accuracy)
+        if move is not None or (fresh and not columns.single):
+            return move
         if fresh:
             columns.set_precision(double=True)
 
@@ -164,7 +171,7 @@ def exchange(
 ) -> tuple[Indices, Indices, float]:
     """Return the slots that leave, the columns that enter, and the largest error in η.
 
-    It zeroes x where a column leaves and sets the target sign where one enters.
+    It sets the target sign where a column enters.
     """
     violation, dust = np.empty(len(x)), DUST * largest(x)
     for j in range(len(x)):
@@ -177,7 +184,7 @@ def exchange(
         violation[j] = -math.inf
         error = max(error, abs(eta[j] - target[j]))
         if not fixed[j] and x[j] * target[j] < -dust:
-            x[j], leaving[left] = 0.0, slot
+            leaving[left] = slot
             left += 1
         else:
             room -= 1

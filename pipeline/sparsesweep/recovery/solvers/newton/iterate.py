@@ -1,0 +1,107 @@
+"""Where Newton's method stands, and whether it is getting anywhere."""
+
+import math
+
+import numpy as np
+
+from sparsesweep.core.arrays import Floats, Indices
+from sparsesweep.core.compilation import compiled
+from sparsesweep.recovery.problem import Problem
+from sparsesweep.recovery.solvers import tuning
+from sparsesweep.recovery.solvers.linear_algebra import combine
+from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColumns, Move
+
+
+class Iterate:
+    """x and p, with r = y − Φx and η = Φᵀp. Passes over a large Φ are saved by updating these."""
+
+    def __init__(self, problem: Problem, columns: ActiveColumns, x: Floats, p: Floats) -> None:
+        self.problem, self.columns, self.x, self.p = problem, columns, x.copy(), p
+        self.exact = self.refreshed = False
+        self.refresh()
+        self.target = np.where(problem.fixed, problem.s, np.sign(self.eta))
+
+    def refresh(self) -> None:
+        """Compute r and η from the data."""
+        if not self.exact:
+            self.eta, self.exact = self.p @ self.problem.Phi, True
+            self.r = self.problem.y - self.columns.times(self.x)
+
+    def excess(self) -> Floats:
+        """Return by how much η misses its target, by slot."""
+        return _by_slot(self.eta, self.target, self.columns.members)
+
+    def change(self, leaving: Indices, entering: Indices) -> None:
+        members = self.columns.members[leaving]
+        self.r = self.r + combine(self.columns.exact, self.columns.rows[leaving], self.x[members])
+        self.x[members] = 0
+        self.columns.change(leaving, entering)
+
+    def advance(self, move: Move, error: float) -> None:
+        """Take a step from a point whose error was `error`."""
+        self.p, self.exact, columns = self.p + move.dp, False, self.columns
+        watched = _advance(self.x, self.eta, self.target, columns.members, move.dx, move.left)
+        due = error < tuning.REFRESH_BELOW and not self.refreshed
+        if columns.single and error < tuning.UPDATE_BELOW and not due:
+            self.r = self.r - move.du
+            self.eta[watched] = columns.correlations(watched, self.p)
+        else:
+            self.refresh()
+            self.refreshed |= due
+
+    def restore(self) -> None:
+        """Put η on its target by moving p alone."""
+        if not self.refreshed:
+            self.refresh()
+        if move := self.columns.restoring_move(self.excess(), tuning.CONVERGED):
+            self.p, self.exact = self.p + move.dp, False
+
+
+class Progress:
+    """The history of the errors."""
+
+    def __init__(self) -> None:
+        self.steps, self.idle_steps, self.polishing_steps = 0, 0, 0
+        self.best = self.error = math.inf
+
+    def record(self, error: float, changes: bool) -> None:
+        gain = self.best / error if error else math.inf
+        self.slow = (
+            self.steps >= tuning.SLOW_FROM
+            and gain < tuning.SLOW_GAIN
+            and error < tuning.FIRST_FLOOR
+        )
+        # Where terms cancel, rounding ends the progress early.
+        idle = gain < tuning.IDLE_GAIN and error < tuning.NOISY and not changes
+        self.idle_steps = self.idle_steps + 1 if idle else 0
+        self.idle = self.idle_steps >= tuning.MOST_IDLE
+        self.steps, self.best, self.error = self.steps + 1, min(self.best, error), error
+
+    def may_polish(self) -> bool:
+        self.polishing_steps += 1
+        return self.polishing_steps < tuning.POLISHING_STEPS
+
+    def hopeless(self, full: bool) -> bool:
+        """`full` says that J has m columns and more want to enter."""
+        jammed = full and self.steps > tuning.JAMMED_FROM
+        return jammed or not self.error < max(tuning.DIVERGED * self.best, 1.0)
+
+
+@compiled
+def _by_slot(eta: Floats, target: Floats, members: Indices) -> Floats:
+    excess = np.zeros(len(members))
+    for slot, j in enumerate(members):
+        excess[slot] = 0.0 if j == HOLE else eta[j] - target[j]
+    return excess
+
+
+@compiled
+def _advance(
+    x: Floats, eta: Floats, target: Floats, members: Indices, dx: Floats, left: Floats
+) -> Indices:
+    """Update x and η on J; return the other columns that are near their bound."""
+    watched = np.abs(eta) > tuning.WATCHED
+    for slot, j in enumerate(members):
+        if j != HOLE:
+            x[j], eta[j], watched[j] = x[j] + dx[slot], target[j] + left[slot], False
+    return np.flatnonzero(watched)
