@@ -65,7 +65,7 @@ def large_phase_transition():
 
 
 def noisy_sweep():
-    """The loop only solves for x, on a sample of the cells. Ours also certifies, stores and draws."""
+    """The loop only solves for x, on a sample of the cells. Ours also certifies and stores."""
     columns = "cells", "ms per cell", "cvxpy loop, ms", "ratio"
     heading("`noisy-prediction` through the command line, one worker", "m×n, k", *columns)
     rng, levels, taus = (

@@ -15,6 +15,8 @@ from .dictionary.coding import sparse_code as sparse_code
 from .dictionary.learning.fit import DictionaryFit as DictionaryFit
 from .dictionary.learning.fit import learn_dictionary as learn_dictionary
 from .dictionary.metrics import dictionary_distance as dictionary_distance
+from .dictionary.regression import LassoSolution as LassoSolution
+from .dictionary.regression import lasso as lasso
 from .dictionary.theory.theorems import guarantees as guarantees
 from .experiment.definition import Experiment as Experiment
 from .experiment.definition import NotApplicable as NotApplicable
@@ -43,4 +45,5 @@ from .sweep.replay import replay as replay
 from .sweep.run import run as run
 
 __version__: str
+from .sweep.study.merge import merge as merge
 from .theory.phase_transition import donoho_tanner as donoho_tanner

@@ -108,14 +108,14 @@ def test_a_late_write_from_a_stale_task_changes_nothing(lab, undisturbed):
     lab.scheduler()
     sleeper = lab.worker()
     client = lab.run("--set k=[1] --set trials=2 --set pause=1")
-    sleeper.wait_to_say("computed 1 1")
+    sleeper.wait_to_say("computed 1 0")  # after the last cell it could be caught committing
     sleeper.send_signal(signal.SIGSTOP)  # with a cell in hand, in a block that is about to grow
     client.kill_9()
     lab.address = None
     lab.run("--set k=1,2 --set trials=3 --set pause=1").finish()
     finished = undisturbed.finished_cells("store")
 
-    (trial,) = sleeper.descendants()
+    trial = sleeper.descendants()[0]
     sleeper.send_signal(signal.SIGCONT)
     sleeper.terminate()  # it waits for the task, which saves what it holds
     wait_for(lambda: sleeper.poll() is not None and not trial.is_running(), "the stale task")
