@@ -12,6 +12,7 @@ from benchmarks import peers
 from benchmarks.timing import heading, row, timed
 
 TIMED_ALPHAS = (1, 1.5, 2, 3, math.inf)
+LARGE = 200  # from here on ill-conditioned instances are left out: cvxpy takes minutes to give up
 
 
 def problems(Phi, x0, w, alphas):
@@ -51,11 +52,14 @@ def answers(seeds_by_size):
                 alphas = zoo.ALPHAS if n < 1000 else (1, 2, 3)
                 calls += [ours for ours, _ in problems(Phi, x0, w, alphas)]
                 ill = zoo.condition_after_scaling(Phi) > zoo.WELL_CONDITIONED
+                if ill and n >= LARGE:
+                    continue
                 counts["above" if ill else "below 1e8"].update(
                     timed(partial(outcome, call))[0] for call in calls
                 )
         for condition, count in counts.items():
-            row(n, condition, count.total(), *(count[name] for name in columns))
+            if count:
+                row(n, condition, count.total(), *(count[name] for name in columns))
 
 
 def speed(n, seeds):

@@ -229,3 +229,14 @@ def test_the_neighbouring_vertex_is_not_taken_for_the_answer(margin):
     assert not (wrong and wrong.sharp)
     found = ss.certificate(Phi, x0, math.inf)
     assert list(found.certain_support) == [0]
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_tiny_matrices_full_of_zeros_at_any_scale(seed):
+    rng = np.random.default_rng(seed)
+    (m, n), scale = rng.integers(1, 7, 2), 10.0 ** rng.choice([-30, 0, 30])
+    Phi = scale * rng.integers(-1, 2, (m, n)) * (rng.random((m, n)) < rng.random())
+    x0, alpha = 1.0 * rng.integers(-1, 2, n), rng.choice([1, 1.2, 2, 5, math.inf])
+    w = 0.3 * scale * rng.integers(-1, 2, m)
+    assert_certificate(Phi, x0, ss.certificate(Phi, x0, alpha))
+    assert_recovery(Phi, Phi @ x0 + w, 1.2 * lp_norm(w, alpha), alpha)

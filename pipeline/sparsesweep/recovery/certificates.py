@@ -73,14 +73,14 @@ def certificate_path(
     if isinstance(alphas, str) or not isinstance(alphas, Iterable):
         raise ValueError(f"alphas must be a list of values, not {alphas!r}")
     checked = [checked_alpha(alpha) for alpha in alphas]
-    answers = certificates_or_errors(*checked_instance(Phi, x0), checked, checked_solver(solver))
+    answers = _answers(*checked_instance(Phi, x0), checked, checked_solver(solver))
     for answer in answers:
         if isinstance(answer, UnprovedError) and not return_errors:
             raise answer
     return cast(list[Certificate], answers)
 
 
-def certificates_or_errors(
+def _answers(
     Phi: Floats, x0: Floats, alphas: Sequence[float], solver: Solver
 ) -> list[Certificate | UnprovedError]:
     """Solve for checked arguments. An α that cannot be proved does not spoil the others."""
@@ -118,7 +118,11 @@ def certificates_or_errors(
                 f"could not prove a certificate for {alpha = :g} ({s.reason}){hint}"
             )
         certain, J = map(np.flatnonzero, sets[alpha])
-        regular = alpha in closed and injective[alpha] and (s.sharp or _strict(s, J, problem))
+        regular = (
+            alpha in closed
+            and injective[alpha]
+            and (s.sharp or _strict(s, J, problem.with_alpha(alpha)))
+        )
         v = 0 - s.x
         return Certificate(
             alpha,
@@ -139,7 +143,11 @@ def certificates_or_errors(
 
 
 def _strict(solution: Solution, J: Indices, problem: Problem) -> bool:
-    """Whether no multiplier vanishes on J∖I."""
+    """Whether v is determined, and has no zero on J∖I."""
+    # Rows where p is lost in rounding say nothing about Φv, and the others must fix v.
+    visible = np.abs(solution.p) > ROUNDING * largest(solution.p)
+    if problem.alpha > 2 and np.count_nonzero(visible) < len(J):
+        return False
     terms = np.abs(solution.x[J]) * np.abs(problem.Phi[:, J]).max(axis=0)
     return bool((terms[~problem.fixed[J]] > ROUNDING * largest(terms)).all())
 

@@ -20,7 +20,7 @@ from sparsesweep.recovery.tolerances import (
     ZERO_SINGULAR_VALUE,
 )
 
-SPARE_COLUMNS = 1.2
+SPARE_COLUMNS = 1.2  # for each row, in the first attempt at the least singular value
 SWEEPS, BALANCED = 4, 8.0  # at most so many passes, until the row sums are within this factor
 
 
@@ -65,7 +65,7 @@ class Spectrum:
         scaled = rows[:, None] * A * columns
         if A.shape[1] > len(A):
             scaled = scipy.linalg.qr(scaled.T, mode="r")[0][: len(A)].T
-        U, values, _ = scipy.linalg.svd(scaled, full_matrices=False, lapack_driver="gesvd")
+        U, values, _ = scipy.linalg.svd(scaled, full_matrices=False)
         kept = values > _zero(A) * values[0]
         return cls(rows, values[kept], U[:, kept])
 

@@ -52,6 +52,12 @@ def largest(u: Floats) -> float:
 
 
 @compiled
+def share(u: Floats, whole: Floats) -> float:
+    """Return ‖u‖_∞/‖whole‖_∞, which is 0 if u is."""
+    return largest(u) / largest(whole) if largest(u) else 0.0
+
+
+@compiled
 def _norm(u: Floats, alpha: float) -> float:
     peak = largest(u)
     if alpha == math.inf or peak == 0 or peak == math.inf:

@@ -77,8 +77,13 @@ def pays_to_continue(problem: Problem, alphas: Sequence[float]) -> bool:
 
 def from_nearby(problem: Problem, x: Floats, p: Floats) -> Solution | Stop:
     """Solve a recovery problem from the solution (x, p) for another y or τ."""
-    if not problem.linear:
+    if problem.linear:
+        found = from_vertex(problem, x, p)
+    else:
         columns = ActiveColumns(problem.Phi)
         columns.reset(np.flatnonzero(x))
-        return settle(problem, columns, x, p)
-    return from_vertex(problem, x, p)
+        found = settle(problem, columns, x, p)
+    # Which of several solutions is returned must not depend on the start.
+    if found and not (found.sharp and found.injective):
+        return Stop("the solution may not be unique")
+    return found

@@ -11,7 +11,7 @@ from scipy.linalg import lapack
 from sparsesweep.core.arrays import Floats
 from sparsesweep.recovery.conditioning import scales
 from sparsesweep.recovery.extended_support import graded, margins
-from sparsesweep.recovery.norms import largest, norm
+from sparsesweep.recovery.norms import largest, norm, share
 from sparsesweep.recovery.problem import Problem, Solution, Stop
 from sparsesweep.recovery.proof import clean_residual, prove, without_dust
 from sparsesweep.recovery.solvers.active_sets import Guess, guess
@@ -94,8 +94,10 @@ def _on_face(guessed: Guess) -> Solution | Stop:
     # Least squares would spread a near miss so thinly that the duality gap hides it.
     misfit = 0.0
     if not square:
-        terms = largest(np.abs(system) @ np.abs(x_J)), largest(np.abs(q) @ np.abs(system))
-        misfit = max(largest(fit - system @ x_J) / terms[0], largest(signs - q @ system) / terms[1])
+        misfit = max(
+            share(fit - system @ x_J, np.abs(system) @ np.abs(x_J)),
+            share(signs - q @ system, np.abs(q) @ np.abs(system)),
+        )
         if not misfit <= TOLERANCE:
             return Stop(f"the equations of the guessed face miss by {misfit:.0e}")
     x = np.zeros(len(guessed.x))
@@ -107,7 +109,7 @@ def _on_face(guessed: Guess) -> Solution | Stop:
         return replace(solution, settled=True)
     scaled_x = np.zeros(len(x))
     scaled_x[J] = x_J
-    noise = max(largest(dx) / largest(x_J), largest(dq) / largest(q))
+    noise = max(share(dx, x_J), share(dq, q))
     return _with_margins(guessed, solution, scaled_x, noise, square)
 
 

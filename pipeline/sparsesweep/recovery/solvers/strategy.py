@@ -43,21 +43,18 @@ def first_proved(attempts: Attempts[Answer]) -> Answer | Stop:
 
 
 def recovery(problem: Problem, solver: Solver, near: Pair | None = None) -> Solution | Stop:
-    # Of several solutions, the one found must not depend on the start.
-    if near and solver == "fast" and problem.tau:
-        found = from_nearby(problem, *near)
-        if found and found.sharp and found.injective:
-            return found
     if problem.tau:
-        return first_proved(_recovery(problem, solver))
+        return first_proved(_recovery(problem, solver, near))
     # An equation in small units counts as much as any other, also in the proof.
     rows, _ = scales(problem.Phi)
     found = first_proved(_basis_pursuit(problem.with_alpha(2.0).on_rows(rows), problem, solver))
     return found and replace(found, p=rows * found.p)
 
 
-def _recovery(problem: Problem, solver: Solver) -> Attempts[Solution]:
+def _recovery(problem: Problem, solver: Solver, near: Pair | None) -> Attempts[Solution]:
     if solver == "fast":
+        if near:
+            yield "from the start", from_nearby(problem, *near)
         if problem.alpha == 2:
             yield "Newton's method", euclidean(problem, ActiveColumns(problem.Phi))
         yield "interior point", solve_cold(tableau := smaller_tableau(problem))
@@ -110,11 +107,7 @@ def certificates(
     problem: Problem, alphas: Sequence[float], solver: Solver
 ) -> dict[float, Solution | Stop] | Identifiability:
     """Solve for α = 2, then outwards on either side; or return the proof that there is no p."""
-    if (
-        solver == "fast"
-        and not pays_to_continue(problem, alphas)
-        and verdicts.looks_identifiable(problem)
-    ):
+    if solver == "fast" and not pays_to_continue(problem, alphas):
         alone = _alone(problem.with_alpha(alphas[0]))
         if alone and (alone.sharp or alone.settled):
             return {alphas[0]: alone}
@@ -137,6 +130,8 @@ def certificates(
 
 
 def _alone(problem: Problem) -> Solution | Stop:
+    if not verdicts.looks_identifiable(problem):
+        return Stop("there may be no certificate")
     found = solve_cold(smaller_tableau(problem), boosts=tuning.BOOSTS[:1])
     return found and settle_flat_rows(problem, found, _from_no_start)
 

@@ -81,7 +81,7 @@ class ActiveColumns:
         if not self.factored:
             return np.sqrt(np.square(self.exact[self.rows]).sum(axis=1)), 0.0
         squares, pivots = self.squares[: len(self.rows)], self.R.diagonal()[: len(self.rows)]
-        return np.sqrt(squares), 1 / largest(squares / pivots**2)
+        return np.sqrt(squares), 1 / max(largest(squares / pivots**2), 1.0)
 
     def correlations(self, columns: Indices, p: Floats) -> Floats:
         """Return Φᵀp on any columns."""

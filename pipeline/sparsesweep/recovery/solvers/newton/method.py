@@ -54,6 +54,7 @@ def settle(
     at, progress = Iterate(problem, columns, x, p), Progress()
     curve = Curve(problem, p, at.r)
     found: Solution | Stop | None = None
+    may_end_early = columns.single and problem.homogeneous
     for _ in range(tuning.MAX_STEPS if curve.usable else 0):
         distance = curve.touch(at.p, at.r)
         leaving, entering, miss = exchange(
@@ -65,21 +66,16 @@ def settle(
             curve.sharpen()
         if len(leaving) == 0 and (error <= tuning.CONVERGED or progress.idle):
             exact, found = at.exact, _proved(at, distance)
-            # An updated η may have hidden a column that must enter.
-            if (_is_last(found) and (found or exact)) or progress.idle or not progress.may_polish():
+            # An η that was only updated may have hidden a column that must enter.
+            done = found.sharp or found.settled if found else exact
+            if done or progress.idle or not progress.may_polish():
                 return found
             curve.sharpen()
-        elif (
-            columns.single
-            and problem.homogeneous
-            and error <= tuning.NEARLY
-            and not changes
-            and found is None
-        ):
+        elif may_end_early and error <= tuning.NEARLY and not changes:
+            may_end_early = False
             at.restore()
-            if (found := _proved(at, distance, nearly=True)) and found.sharp:
-                return found
-            found = Stop("its margins are narrow")
+            if (early := _proved(at, distance)) and early.sharp:
+                return early
             curve.touch(at.p, at.r)
         size = int(np.count_nonzero(columns.rows))
         if size > most or progress.hopeless(full=size >= len(p) and len(entering) > 0):
@@ -89,10 +85,6 @@ def settle(
         if not _step(at, curve, error, changes):
             break
     return found or Stop(f"its error stayed at {progress.best:.0e} or more", progress.best)
-
-
-def _is_last(found: Solution | Stop) -> bool:
-    return not found or found.sharp or found.settled
 
 
 def _step(at: Iterate, curve: Curve, error: float, changes: bool) -> bool:
@@ -113,7 +105,7 @@ def _step(at: Iterate, curve: Curve, error: float, changes: bool) -> bool:
     return True
 
 
-def _proved(at: Iterate, distance: float, nearly: bool = False) -> Solution | Stop:
+def _proved(at: Iterate, distance: float) -> Solution | Stop:
     """Prove the iterate. It is sharp if its margins are far beyond what its errors could change.
 
     `distance` is its distance from the curve.
@@ -125,8 +117,10 @@ def _proved(at: Iterate, distance: float, nearly: bool = False) -> Solution | St
         x, r = clean, problem.y - columns.times(clean)
     size = 1.0
     if problem.homogeneous:
-        exact_r = r if distance <= tuning.CONVERGED or nearly else clean_residual(problem, x)
-        size = problem.tau / norm(exact_r, problem.alpha)
+        exact_r = (
+            r if distance <= tuning.CONVERGED or columns.single else clean_residual(problem, x)
+        )
+        size = problem.tau / (norm(exact_r, problem.alpha) or math.nan)
     if not (found := prove_products(problem, size * x, p, size * r, eta.copy())):
         return found
     lengths, pivot = columns.lengths_and_pivot()
