@@ -8,6 +8,7 @@ MAX_STEPS, CONVERGED = 60, 1e-10
 # Below the first error, η is updated only where it exceeds WATCHED; in full at the second.
 UPDATE_BELOW, REFRESH_BELOW, WATCHED = 0.15, 3e-3, 0.75
 NEARLY = 1e-6  # the gap is quadratic in the distance from the curve, so this is near enough
+RESTORED = 2e-11  # the error in η that is then left
 NOISY, IDLE_GAIN, MOST_IDLE = 1e-6, 2, 6  # below this error, so many idle steps end the search
 POLISHING_STEPS = 6  # more, if the margins are narrow
 SLOW_FROM, SLOW_GAIN = 6, 4  # from this step on, a smaller gain lowers the floor on the slopes

@@ -53,7 +53,7 @@ class Iterate:
         """Put η on its target by moving p alone."""
         if not self.refreshed:
             self.refresh()
-        if move := self.columns.restoring_move(self.excess(), tuning.CONVERGED):
+        if move := self.columns.restoring_move(self.excess(), tuning.RESTORED):
             self.p, self.exact = self.p + move.dp, False
 
 

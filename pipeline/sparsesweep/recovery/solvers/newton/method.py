@@ -74,7 +74,7 @@ def settle(
         elif may_end_early and error <= tuning.NEARLY and not changes:
             may_end_early = False
             at.restore()
-            if (early := _proved(at, distance)) and early.sharp:
+            if (early := _proved(at, distance)) and early.sharp and early.gap <= tuning.CONVERGED:
                 return early
             curve.touch(at.p, at.r)
         size = int(np.count_nonzero(columns.rows))
