@@ -2,8 +2,12 @@
 
 import numpy as np
 import pytest
+from recovery_cases import gaussian
 
+import sparsesweep as ss
+from sparsesweep.models.ensembles import draw_matrix
 from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColumns
+from sparsesweep.recovery.solvers.newton.complement import Complement, cheaper_columns
 from sparsesweep.recovery.solvers.newton.loss_tangent import tangent, units
 
 ALPHAS = [1.01, 1.5, 2.0, 3.0, 100.0]
@@ -60,3 +64,31 @@ def test_a_point_on_a_curve_gives_back_that_curve(alpha):
     *_, slope, distance = tangent(p, r, nu, rho, alpha, 1e-3)
     assert distance < 1e-12
     assert 1e-3 * 0.999 < (slope * rho / nu).min() <= (slope * rho / nu).max() < 1e3 * 1.001
+
+
+def test_the_system_off_the_active_set_gives_the_same_step():
+    rng = np.random.default_rng(3)
+    Phi, weights, q = rng.standard_normal((200, 220)), rng.uniform(0.5, 2, 200), rng.random(200)
+    columns = cheaper_columns(ActiveColumns(Phi), 160, 41)
+    assert isinstance(columns, Complement)
+    columns.reset(np.arange(160))
+    columns.prepare(weights)
+    columns.change(np.array([3, 7]), np.array([170, 180, 190]))
+    occupied = columns.members != HOLE
+    A, excess = Phi[:, columns.members[occupied]], occupied * rng.standard_normal(163)
+    move = columns.solve(weights, q, excess, 1e-5)
+    exact = np.linalg.solve(A.T * weights @ A, q @ A + excess[occupied])
+    assert np.linalg.norm(move.dx[occupied] - exact) < 0.02 * np.linalg.norm(exact)
+    assert move.du == pytest.approx(A @ move.dx[occupied], abs=1e-4)
+    assert move.dp @ A + excess[occupied] == pytest.approx(move.left[occupied], abs=1e-3)
+
+
+@pytest.mark.parametrize("ensemble", ["gaussian", "rademacher", "partial-hadamard", "partial-dct"])
+def test_a_long_path_with_a_large_support_agrees_with_single_solves(ensemble):
+    Phi, x0 = draw_matrix(np.random.default_rng(4), ensemble, 235, 256), gaussian(1, 256, 135)[1]
+    path = ss.certificate_path(Phi, x0, [40 / i for i in range(1, 40)])
+    assert {found.solver for found in path} == {"fast"}
+    for found in path[::6]:
+        alone = ss.certificate(Phi, x0, found.alpha)
+        assert list(found.certain_support) == list(alone.extended_support)
+        assert found.norm == pytest.approx(alone.norm, rel=1e-9)

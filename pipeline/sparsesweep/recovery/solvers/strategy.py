@@ -26,6 +26,7 @@ from sparsesweep.recovery.solvers.interior.tableau import (
     smaller_tableau,
 )
 from sparsesweep.recovery.solvers.newton.active_columns import ActiveColumns
+from sparsesweep.recovery.solvers.newton.complement import cheaper_columns
 from sparsesweep.recovery.solvers.newton.method import euclidean
 from sparsesweep.recovery.solvers.polish import from_cvxpy, from_small_tau
 
@@ -118,6 +119,8 @@ def certificates(
         return refuted
     if not start and solver == "fast":
         start = first_proved(_interior_point(problem))
+    if start:
+        columns = cheaper_columns(columns, int(np.count_nonzero(start.x)), len(alphas))
     found: dict[float, Solution | Stop] = {2.0: start} if start else {}
     above, below = {a for a in alphas if a >= 2}, {a for a in alphas if a < 2}
     for side in filter(None, (sorted(above - set(found)), sorted(below, reverse=True))):

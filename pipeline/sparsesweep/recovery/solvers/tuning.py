@@ -7,8 +7,6 @@ OVERHEAD = 1e6  # the fixed cost of an iteration, in flops
 MAX_STEPS, CONVERGED = 60, 1e-10
 # Below the first error, η is updated only where it exceeds WATCHED; in full at the second.
 UPDATE_BELOW, REFRESH_BELOW, WATCHED = 0.15, 3e-3, 0.75
-NEARLY = 1e-6  # the gap is quadratic in the distance from the curve, so this is near enough
-RESTORED = 2e-11  # the error in η that is then left
 NOISY, IDLE_GAIN, MOST_IDLE = 1e-6, 2, 6  # below this error, so many idle steps end the search
 POLISHING_STEPS = 6  # more, if the margins are narrow
 SLOW_FROM, SLOW_GAIN = 6, 4  # from this step on, a smaller gain lowers the floor on the slopes
@@ -28,6 +26,9 @@ RIDGES = {4: (2e-7, 1e-5, 1e-3), 8: (1e-14, 1e-12, 1e-9)}  # by the bytes of one
 WORN = 0.75  # share of occupied slots below which a factor is renewed
 SPARE_SLOTS = 128
 FACTOR_COST, SLOTS_PER_COST = 4, 40  # a factor costs these iterations, and one more per so many
+# The system off J is used if that is at most this share of J, for at least so many α.
+COMPLEMENT_SHARE, COMPLEMENT_FROM = 0.55, 16
+PENALTY = 1e3  # the weight of its equations, against the mean
 STALLED, STALLED_FACTORS = 20, 4  # a solve may take these iterations, and the cost of these factors
 
 # Continuation. Steps in α are measured in log(α − 1), which is symmetric between α and β.

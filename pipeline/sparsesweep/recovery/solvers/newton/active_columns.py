@@ -106,12 +106,6 @@ class ActiveColumns:
         self.extra_iterations += max(iterations - 1, 0)
         return Move(dx, du, q - weights * du, left) if iterations < limit else None
 
-    def restoring_move(self, excess: Floats, accuracy: float) -> Move | None:
-        """Solve for q = 0 in the factor's own weights, which is quick."""
-        return self.solve(
-            np.square(self.roots, dtype=float), np.zeros(len(self.roots)), excess, accuracy
-        )
-
     def _factor_cost(self) -> float:
         """Return the cost of a new factor, in iterations."""
         return tuning.FACTOR_COST + len(self.rows) / tuning.SLOTS_PER_COST

@@ -49,13 +49,6 @@ class Iterate:
             self.refresh()
             self.refreshed |= due
 
-    def restore(self) -> None:
-        """Put η on its target by moving p alone."""
-        if not self.refreshed:
-            self.refresh()
-        if move := self.columns.restoring_move(self.excess(), tuning.RESTORED):
-            self.p, self.exact = self.p + move.dp, False
-
 
 class Progress:
     """The history of the errors."""

@@ -54,7 +54,6 @@ def settle(
     at, progress = Iterate(problem, columns, x, p), Progress()
     curve = Curve(problem, p, at.r)
     found: Solution | Stop | None = None
-    may_end_early = columns.single and problem.homogeneous
     for _ in range(tuning.MAX_STEPS if curve.usable else 0):
         distance = curve.touch(at.p, at.r)
         leaving, entering, miss = exchange(
@@ -71,12 +70,6 @@ def settle(
             if done or progress.idle or not progress.may_polish():
                 return found
             curve.sharpen()
-        elif may_end_early and error <= tuning.NEARLY and not changes:
-            may_end_early = False
-            at.restore()
-            if (early := _proved(at, distance)) and early.sharp and early.gap <= tuning.CONVERGED:
-                return early
-            curve.touch(at.p, at.r)
         size = int(np.count_nonzero(columns.rows))
         if size > most or progress.hopeless(full=size >= len(p) and len(entering) > 0):
             break
@@ -117,9 +110,7 @@ def _proved(at: Iterate, distance: float) -> Solution | Stop:
         x, r = clean, problem.y - columns.times(clean)
     size = 1.0
     if problem.homogeneous:
-        exact_r = (
-            r if distance <= tuning.CONVERGED or columns.single else clean_residual(problem, x)
-        )
+        exact_r = r if distance <= tuning.CONVERGED else clean_residual(problem, x)
         size = problem.tau / (norm(exact_r, problem.alpha) or math.nan)
     if not (found := prove_products(problem, size * x, p, size * r, eta.copy())):
         return found

@@ -1,0 +1,101 @@
+"""Newton's linear system on the columns off J, which are the fewer if J is large and n near m.
+
+With Ψ = (ΦΦᵀ)⁻¹Φ and N an orthonormal basis of Φ's null space, dp = Ψ dη for any dη with
+Nᵀdη = 0. On J, dη is given. Off J it minimises ‖dp − q‖ in the weights 1/W, and Nᵀdη = 0 is n − m
+further rows of great weight. That is a system of the same form as the one on J.
+"""
+
+import numpy as np
+import scipy.linalg
+
+from sparsesweep.core.arrays import Floats, Indices
+from sparsesweep.recovery.norms import largest
+from sparsesweep.recovery.solvers import linear_algebra as la
+from sparsesweep.recovery.solvers import tuning
+from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColumns, Move
+
+
+def cheaper_columns(columns: ActiveColumns, size: int, solves: int) -> ActiveColumns:
+    """Return what is quicker for `solves` values of α with about `size` active columns."""
+    m, n = columns.Phi.shape
+    pays = n - size < tuning.COMPLEMENT_SHARE * size and solves >= tuning.COMPLEMENT_FROM
+    if (
+        not (pays and columns.single and size < m < n)
+        or (R := la.gram_factor(columns.Phi.T)) is None
+    ):
+        return columns
+    return Complement(columns.Phi, R)
+
+
+class Complement(ActiveColumns):
+    """It works in float32. Where that fails, the system on J takes over in double precision."""
+
+    def __init__(self, Phi: Floats, R: la.Matrix) -> None:
+        m, n = Phi.shape
+        stacked = np.empty((n, n))
+        Psi = np.matmul(_inverse(R), Phi, out=stacked[:m])
+        # Any vectors span the null space once they are projected on it.
+        some = np.random.default_rng(0).standard_normal((n, n - m))
+        self.N = scipy.linalg.qr(some - Phi.T @ (Psi @ some), mode="economic", check_finite=False)[
+            0
+        ]
+        self.unit = float(np.linalg.norm(Psi)) / np.sqrt(m)
+        stacked[m:] = self.unit * self.N.T
+        self.lengths = np.sqrt(np.einsum("ij,ij->j", Phi, Phi))
+        self.row_pivot = 1 / largest(np.einsum("ij,ij->i", Phi, Phi) / R.diagonal() ** 2)
+        self.others = ActiveColumns(stacked)
+        self.others.reset(np.arange(n))  # copies every column, since those on J are used too
+        super().__init__(Phi)
+
+    def reset(self, members: Indices) -> None:
+        super().reset(members)
+        off = np.ones(self.Phi.shape[1], dtype=bool)
+        off[members] = False
+        self.others.reset(np.flatnonzero(off))
+
+    def change(self, leaving: Indices, entering: Indices) -> None:
+        slots = np.flatnonzero((self.others.members[:, None] == entering).any(axis=1))
+        self.others.change(slots, self.members[leaving])
+        super().change(leaving, entering)
+
+    def prepare(self, weights: Floats) -> None:
+        if not self.single:
+            return super().prepare(weights)
+        self.others.prepare(self._inverse_weights(weights))
+        self.extra_iterations = self.others.extra_iterations
+
+    def solve(self, weights: Floats, q: Floats, excess: Floats, accuracy: float) -> Move | None:
+        if not self.single:
+            return super().solve(weights, q, excess, accuracy)
+        # What is left is an error in x off J, which moves p by about this much for each unit.
+        effect = float(np.median(weights) * (self.lengths @ self.lengths) / len(self.lengths))
+        V, others, m = self._inverse_weights(weights), self.others, len(q)
+        rows = others.row_of[self.members]
+        image = la.combine(others.rough, rows, -excess)
+        pull = V * (np.append(q, np.zeros(len(V) - m)) - image)
+        off = others.solve(V, pull, np.zeros(len(others.rows)), accuracy / effect)
+        self.extra_iterations = others.extra_iterations
+        if off is None:
+            return None
+        image += off.du
+        dx = la.correlate(others.rough, rows, off.dp)
+        left = -(self.N @ image[m:])[self.members] / self.unit
+        return Move(dx, la.combine(self.rough, self.rows, dx), image[:m], left)
+
+    def lengths_and_pivot(self) -> tuple[Floats, float]:
+        if not self.single:
+            return super().lengths_and_pivot()
+        # Φ_J is injective if no null vector of Φ vanishes off J.
+        N = self.N[self.others.members[self.others.members != HOLE]]
+        R, lengths = la.gram_factor(N), self.lengths[self.members] * (self.members != HOLE)
+        return lengths, 0.0 if R is None else self.row_pivot * float(R.diagonal().min()) ** 2
+
+    def _inverse_weights(self, weights: Floats) -> Floats:
+        penalty = tuning.PENALTY * np.mean(1 / weights)
+        return np.append(1 / weights, np.full(self.N.shape[1], penalty))
+
+
+def _inverse(R: la.Matrix) -> Floats:
+    lower = np.tril(scipy.linalg.lapack.dpotri(R.T, lower=1)[0])
+    inverse: Floats = lower + np.tril(lower, -1).T
+    return inverse
