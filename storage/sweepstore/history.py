@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from sweepstore.backend import Backend, read_each
 from sweepstore.blocks import Block, read_block, written_blocks
+from sweepstore.complex_parts import is_imaginary
 from sweepstore.layout import RESERVED_NAMES, Index, Layout
 from sweepstore.output import Status
 
@@ -105,13 +106,14 @@ def read_history(backend: Backend, layout: Layout) -> History:
     lacking = {
         name: [p for p, names in enumerate(known) if name not in names or name in unseen.get(p, ())]
         for name in layout.schema.outputs
+        if not is_imaginary(name)  # a cell without one is real
     }
     return History(changes, {name: periods for name, periods in lacking.items() if periods})
 
 
 def _other_code(before: Layout, after: Layout) -> bool:
     """A built-in experiment declares its outputs, so a new one shows a change by itself."""
-    widened = before.schema.outputs.keys() != after.schema.outputs.keys()
+    widened = not all(map(is_imaginary, before.schema.outputs.keys() ^ after.schema.outputs.keys()))
     differs = any(before.record.get(key) != after.record.get(key) for key in ("code", "versions"))
     return differs or (widened and bool(after.record.get("built_in")))
 

@@ -48,6 +48,8 @@ def root_attributes(layout: Layout) -> dict[str, str | int]:
     """Strings and integers only, which zarr and netCDF both keep; the rest is JSON text."""
     attributes = {"format_version": layout.format_version, "fixed": layout.fixed, **layout.record}
     attributes["trials_per_block"] = layout.schema.chunks[-1]
+    if layout.series:  # then a trial's number does not tell its block
+        attributes["trial_ranges"] = [(series.label, series.length) for series in layout.series]
     return {
         key: value if isinstance(value, str | int) else json.dumps(value)
         for key, value in attributes.items()
@@ -59,7 +61,8 @@ def array_attributes(layout: Layout, name: str) -> dict[str, Any]:
         description, flags = output.description, output.categories
     else:
         description = {"seconds": "computing time", "commit": "checksum"}.get(name, "")
-        flags = tuple(status.name.lower() for status in Status if name == "status")
+        used = [s for s in Status if s != Status.NOT_NEEDED or "precision" in layout.record]
+        flags = tuple(status.name.lower() for status in used if name == "status")
     return {"long_name": description or name, **flag_attributes(flags)}
 
 

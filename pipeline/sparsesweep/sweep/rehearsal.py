@@ -15,7 +15,7 @@ import numpy as np
 from sparsesweep.sweep.preparation import Preparation, local_memory
 from sparsesweep.sweep.sizing import batch_dims
 from sparsesweep.sweep.study.comparison import Outputs, differing, stored_outputs
-from sparsesweep.sweep.study.record import ACCEPT
+from sparsesweep.sweep.study.differences import ACCEPT
 from sparsesweep.sweep.worker.calls import Request
 from sparsesweep.sweep.worker.sandbox import Sandbox, Stopped, Supervisor, borrowed
 from sweepstore.backend import Backend
@@ -94,7 +94,7 @@ class _Stage:
             self.streams = rows.streams
             for row, cell in enumerate(rows.cells.tolist()):
                 if cell not in rows.failures:
-                    found[flat[cell]] = {name: column[row] for name, column in rows.columns.items()}
+                    found[flat[cell]] = rows.values(row)
         return found
 
     def _tick(self) -> None:
@@ -193,7 +193,7 @@ def _refuse_other_results(prepared: Preparation, backend: Backend, layout: Layou
 
 
 def _is_coarse(value: Any) -> bool:
-    return isinstance(value, str | None) or not np.any(np.mod(value, 1) > 0)
+    return isinstance(value, str | None) or not np.any(abs(value - np.round(value)) > 0)
 
 
 def _stored_sample(

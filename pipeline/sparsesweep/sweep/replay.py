@@ -10,14 +10,17 @@ from typing import Any
 
 import numpy as np
 
+from sparsesweep.core.arrays import is_sparse_type
 from sparsesweep.core.errors import unknown
 from sparsesweep.experiment.catalogue import recorded_experiment
 from sparsesweep.experiment.definition import Experiment, arguments
 from sparsesweep.experiment.instances import handed_over
+from sparsesweep.experiment.matrices import Matrices
 from sparsesweep.experiment.parameters import read_parameters
 from sparsesweep.sweep.preparation import make_program
+from sparsesweep.sweep.study.adoption import adopt_defaults
 from sparsesweep.sweep.study.comparison import differing, stored_outputs
-from sparsesweep.sweep.study.record import adopt_defaults, code_changes
+from sparsesweep.sweep.study.differences import case_parameters, code_changes
 from sparsesweep.sweep.study.redo import locate
 from sparsesweep.sweep.worker.calls import Caller, Request
 from sparsesweep.sweep.worker.collector import Collector, named_outputs
@@ -52,15 +55,25 @@ class Replay:
         return {**self.outputs, **self.instance}[name]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the instance and the outputs to a new .npz file."""
+        """Write the instance and the outputs to a new .npz file.
+
+        A sparse matrix A becomes `A.data`, `A.coords` and `A.shape`, as `coo_array` takes them.
+        """
         values = {**self.outputs, **self.instance}
+        for name in [name for name, value in values.items() if is_sparse_type(type(value))]:
+            entries = values.pop(name).tocoo()
+            values |= {
+                f"{name}.{key}": getattr(entries, key) for key in ("data", "coords", "shape")
+            }
         with open(path, "xb") as file:
             np.savez(file, **{name: value for name, value in values.items() if value is not None})
 
     def __str__(self) -> str:
         def text(value: Any) -> str:
-            if np.size(value) > 8 and np.ndim(value):
+            if is_sparse_type(type(value)) or (np.size(value) > 8 and np.ndim(value)):
                 return f"array of shape {np.shape(value)}"
+            if isinstance(value, complex | np.complexfloating):
+                return "nan" if np.isnan(value) else f"{value:.10g}"
             is_number = isinstance(value, float | int | np.number | np.bool_)
             return f"{float(value):.10g}" if is_number else "nan" if value is None else str(value)
 
@@ -93,13 +106,16 @@ def replay(store: str | os.PathLike[str], /, experiment: Any = None, **cell: Any
     position = _locate(layout, workflow, cell)
     coordinates = layout.cell(position)
     adopt_defaults(workflow, layout)
+    for name in layout.derived.keys() - case_parameters(layout):
+        if layout.point(position)[name] is None:
+            raise ValueError(f"No workflow has asked for this point, so its {name} is not known.")
     workflow.fixed, trial = (
         workflow.added | layout.point(position),
         layout.draws.part(position[-1], 1),
     )
 
     program = make_program(workflow, found.name)
-    arrays = {digest: load_input(backend, digest) for digest in program.inputs.values()}
+    arrays = Matrices({digest: load_input(backend, digest) for digest in program.inputs.values()})
     caller = Caller(found, program, Request({}, trial, np.zeros(1, np.intp)), arrays)
     instance: dict[str, Any] = {}
     token = handed_over.set(instance)
@@ -117,14 +133,15 @@ def replay(store: str | os.PathLike[str], /, experiment: Any = None, **cell: Any
             )
         except Exception as failure:
             error = error or failure
-    instance = {k: a.toarray() if hasattr(a, "toarray") else a for k, a in instance.items()}
+    if not any(program.sparse_types.values()):  # else its matrices may be too large for that
+        instance = {k: a.toarray() if hasattr(a, "toarray") else a for k, a in instance.items()}
     outputs = {} if isinstance(result, BaseException) else named_outputs(result)
     status, stored = _stored(backend, layout, position)
     differences = []
     if status == Status.DONE and outputs:
         collector = Collector(layout.schema.outputs, declared=True, parameters=[])
-        columns = collector.take(iter([(0, outputs, 0.0)]), 0).columns
-        differences = differing(stored, {name: c[0] for name, c in columns.items()}, found.varying)
+        now = collector.take(iter([(0, outputs, 0.0)]), 0).values(0)
+        differences = differing(stored, now, found.varying)
     if differences:
         warnings.warn(f"Not as stored: {', '.join(differences)}.", stacklevel=2)
     return Replay(coordinates, status, stored, outputs, error, instance, differences)
@@ -144,7 +161,7 @@ def _experiment(layout: Layout, given: Any) -> Experiment:
 
 def _locate(layout: Layout, workflow: Workflow, cell: Mapping[str, Any]) -> list[int]:
     """A case is named by its label, its position, or the values of its parameters."""
-    of_cases = [name for name, derived in layout.derived.items() if derived.reads == (CASE,)]
+    of_cases = case_parameters(layout)
     for name in cell.keys() - {*layout.dims, *of_cases}:
         raise unknown("dimension", name, [*layout.dims, *of_cases])
     position = []

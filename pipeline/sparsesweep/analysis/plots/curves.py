@@ -11,8 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from sparsesweep.analysis.axes import in_order, values_of
-from sparsesweep.analysis.plots.layout import axes_or_new, fill_panels, is_numeric, slices
+from sparsesweep.analysis.axes import in_order, is_numeric, values_of
+from sparsesweep.analysis.complex_values import require_real
+from sparsesweep.analysis.plots.layout import axes_or_new, fill_panels, slices, tried
 from sparsesweep.analysis.plots.style import line_colours, symbol, value_text
 
 
@@ -64,6 +65,8 @@ def plot_curves(
     >>> ss.analysis.plot_curves(results.identifiable.mean("trial"), "k").get_ylabel()
     'identifiable'
     """
+    for shown in (values, lower, upper):
+        require_real(shown)
     ax = axes_or_new(ax)
     data = xr.Dataset({"_y": values})
     if lower is not None and upper is not None:
@@ -71,9 +74,12 @@ def plot_curves(
     data = data.squeeze([dim for dim in data.dims if dim != x and data.sizes[dim] == 1])
     _require_dims(data["_y"], [x], most=2)
     data = in_order(data, x)
-    at = _place(ax, "x", data[x])
+    places = _place(ax, "x", data[x])
     curves = list(slices(data, [x]))
     for (label, curve), colour in zip(curves, line_colours(len(curves)), strict=True):
+        # A merged store has points that only other curves were run at.
+        drawn_at = curve.notnull().to_dataarray("_part").any("_part").values
+        at, curve = places[drawn_at], curve.isel({x: drawn_at})
         options: dict[str, Any] = {"marker": "o" if len(at) <= 25 else "", "label": label or None}
         options |= {"color": colour} if label else {}
         (drawn,) = ax.plot(at, curve["_y"], **options | line)
@@ -102,7 +108,7 @@ def plot_probability(
     2
     """
     require_probabilities(probabilities)
-    lower, upper = probabilities["lower"], probabilities["upper"]
+    lower, upper = (probabilities[end].where(tried(probabilities)) for end in ("lower", "upper"))
     ax = plot_curves(probabilities["probability"], x, lower=lower, upper=upper, ax=ax, **options)
     ax.set(ylim=(-0.03, 1.03), ylabel="probability of success")
     return ax
@@ -133,6 +139,7 @@ def plot_heat_map(
     >>> ss.analysis.plot_heat_map(results.identifiable.mean("trial"), "k", "alpha").get_ylabel()
     'α'
     """
+    require_real(values)
     ax = axes_or_new(ax)
     values = values.squeeze([d for d in values.dims if d not in (x, y) and values.sizes[d] == 1])
     _require_dims(values, [x, y], most=2)

@@ -10,7 +10,7 @@ import xarray as xr
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
-from sparsesweep.analysis.axes import values_of
+from sparsesweep.analysis.axes import CASE, values_of
 from sweepstore.metadata import as_text
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -52,7 +52,10 @@ def value_text(value: Any) -> str:
 
 def setting(value: xr.DataArray) -> str:
     """For example "α = ∞"."""
-    return f"{symbol(value)} = {value_text(*values_of(value))}"
+    text = value_text(*values_of(value))
+    if value.name == CASE and "=" in text:
+        return text.replace("=", " = ")
+    return f"{symbol(value)} = {text}"
 
 
 def colour_scale(highest: float) -> ScalarMappable:

@@ -10,9 +10,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from sparsesweep.analysis.axes import COUNTS_TRIALS, as_axes
+from sparsesweep.analysis.complex_values import in_real_parts, is_complex, require_real
 from sparsesweep.analysis.results import evaluated, with_symbols
 from sparsesweep.analysis.statistics.categories import categorical_outputs, comparable_with_words
 from sparsesweep.analysis.statistics.gaps import judged, lacking, where_computed, without_gaps
+from sparsesweep.analysis.statistics.intervals import ADAPTIVE_TAIL_SHARE
 from sparsesweep.core.errors import unknown
 from sparsesweep.core.infinity import with_infinity
 from sparsesweep.experiment.catalogue import recorded_experiment
@@ -31,11 +34,11 @@ _TABLE_VARIABLES = {
 }
 
 
-def tail_probability(confidence: float) -> float:
+def tail_probability(confidence: float, results: xr.Dataset) -> float:
     """The probability that a two-sided interval leaves out at each end."""
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must lie strictly between 0 and 1, not {confidence}")
-    return (1 - confidence) / 2
+    return (1 - confidence) / 2 * (ADAPTIVE_TAIL_SHARE if "precision" in results.attrs else 1)
 
 
 def described(table: xr.Dataset, results: xr.Dataset, confidence: float) -> xr.Dataset:
@@ -47,9 +50,10 @@ def described(table: xr.Dataset, results: xr.Dataset, confidence: float) -> xr.D
     return with_symbols(table)
 
 
-def without_clashes(values: xr.DataArray) -> xr.DataArray:
+def without_clashes(values: xr.DataArray, *also: str) -> xr.DataArray:
     """Add an underscore to parameters that have the name of a derived table's variable."""
-    return values.rename({name: f"{name}_" for name in values.coords if name in _TABLE_VARIABLES})
+    taken = _TABLE_VARIABLES.union(also)
+    return values.rename({name: f"{name}_" for name in values.coords if name in taken})
 
 
 def status_counts(results: xr.Dataset, over: str | None = None) -> dict[Status, xr.DataArray]:
@@ -72,6 +76,21 @@ def require_dimension(data: xr.DataArray, name: str) -> None:
     swept = [str(dim) for dim in data.dims if dim != "trial"]
     if name not in swept:
         raise unknown("swept parameter", name, swept)
+
+
+def along_parameter(data: xr.DataArray, name: str) -> xr.DataArray:
+    """`data` with the dimension `name`, which may be derived from one swept parameter or case."""
+    if name in data.coords and data[name].ndim and name not in data.dims:
+        swapped = as_axes(data, [name])
+        if swapped is None or name not in swapped.dims:
+            swept = " and ".join(map(str, data[name].dims))
+            raise ValueError(
+                f"{name} is derived from {swept}, and does not tell their values apart; "
+                "name a swept parameter, or first choose values with .sel()"
+            )
+        data = swapped
+    require_dimension(data, name)
+    return data
 
 
 def own_criterion(
@@ -111,8 +130,14 @@ def _finished(results: xr.Dataset) -> xr.DataArray:
 
 
 def finished_output(results: xr.Dataset, name: str) -> xr.DataArray:
-    """An output, NaN wherever the trial has not finished."""
+    """An output, NaN wherever the trial has not finished. Of a complex z, name z.real or z.imag."""
     finished = _finished(results)
+    if name in results.data_vars and is_complex(results[name]):
+        raise ValueError(
+            f'the output {name} is complex; name "{name}.real" or "{name}.imag", or add a real '
+            f"one with results.assign(size=abs(results[{name!r}]))"
+        )
+    results = in_real_parts(results)
     if name not in results.data_vars:
         raise unknown("output", name, output_names(results))
     return without_gaps(results[name]).where(finished)
@@ -122,8 +147,9 @@ def output_means(results: xr.Dataset) -> xr.Dataset:
     """The mean of each output over the finished trials in which it has a value.
 
     Coordinates count the trials left out: `errors`, `pending`, and those `undecided` because a
-    change of code left them without one of the outputs.
+    change of code left them without one of the outputs. A complex z gives `z.real` and `z.imag`.
     """
+    results = in_real_parts(results)
     outputs = xr.Dataset({name: finished_output(results, name) for name in output_names(results)})
     if not outputs:
         return outputs
@@ -136,7 +162,8 @@ def output_means(results: xr.Dataset) -> xr.Dataset:
         "pending": cells["status"] == Status.PENDING.value,
     }
     named = {name + "_" * (name in means.variables): mask for name, mask in left_out.items()}
-    return means.assign_coords(counted(named).data_vars)
+    marked = {name: n.assign_attrs({COUNTS_TRIALS: 1}) for name, n in counted(named).items()}
+    return means.assign_coords(marked)
 
 
 def counted(masks: Mapping[str, xr.DataArray], *also_over: str) -> xr.Dataset:
@@ -150,6 +177,7 @@ def counted(masks: Mapping[str, xr.DataArray], *also_over: str) -> xr.Dataset:
 
 def quartiles(values: xr.DataArray) -> xr.Dataset:
     """The `lower`, `middle` and `upper` quartile over the trials that have a value, if any has."""
+    require_real(values)
     values = evaluated(values)
     known = values.notnull().any("trial")
     levels = {"lower": 0.25, "middle": 0.5, "upper": 0.75}
@@ -161,6 +189,8 @@ def is_yes_no(values: xr.DataArray) -> bool:
     """Whether every value is true, false or NaN."""
     if values.dtype == bool:
         return True
+    if is_complex(values):
+        return False
     return bool(evaluated(((values == 0) | (values == 1) | values.isnull()).all()))
 
 

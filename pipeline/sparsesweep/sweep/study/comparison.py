@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sweepstore.blocks import Block
+from sweepstore.complex_parts import joined
 from sweepstore.layout import Schema
 
 # Another CPU or BLAS rounds differently, and a solver's residual is then noise of its own size.
@@ -20,7 +21,7 @@ def stored_outputs(block: Block, schema: Schema, within: Sequence[int]) -> dict[
         value = block.arrays[name][*within]
         is_category = output.categories and not np.isnan(value)
         stored[name] = output.categories[int(value)] if is_category else value
-    return stored
+    return joined(stored)
 
 
 def differing(old: Outputs, new: Outputs, varying: Collection[str] = ()) -> list[str]:
@@ -35,7 +36,7 @@ def close(a: Any, b: Any) -> Any:
 def _agree(old: Any, new: Any) -> bool:
     if isinstance(old, str) or isinstance(new, str):
         return isinstance(old, str) and isinstance(new, str) and old == new
-    a, b = (np.asarray(np.nan if value is None else value, float) for value in (old, new))
+    a, b = (np.asarray(np.nan if value is None else value, complex) for value in (old, new))
     if a.ndim != b.ndim:
         return bool(np.isnan(a).all() and np.isnan(b).all())
     if a.shape != b.shape:  # the store pads arrays with NaN

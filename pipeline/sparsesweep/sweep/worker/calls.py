@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparsesweep.experiment.definition import Experiment, arguments
+from sparsesweep.experiment.matrices import Matrices
 from sparsesweep.experiment.seeds import Draws, generator, spelling
 from sparsesweep.experiment.user_code.snapshot import Parcel
 from sweepstore.layout import Derived, Value
@@ -33,6 +34,7 @@ class Program:
     fixed: Mapping[str, Value]
     added: Mapping[str, Value]  # at these values, parameters stay out of the draws' keys
     inputs: Mapping[tuple[str, Value], str]  # (parameter, label) -> digest of the matrix
+    sparse_types: Mapping[str, str | None]  # parameter -> its class of scipy.sparse
     timeout: float | None
 
 
@@ -83,7 +85,7 @@ class Caller:
         experiment: Experiment,
         program: Program,
         request: Request,
-        arrays: Mapping[str, NDArray[np.float64]],
+        arrays: Matrices,
     ) -> None:
         self.experiment, self.request = experiment, request
         self.takes = arguments(experiment.function)
@@ -94,7 +96,10 @@ class Caller:
             values = self._distinct[name]
             digests = [program.inputs.get((name, value)) for value in values]
             pairs = list(zip(digests, values, strict=True))
-            self.values[name] = [arrays[digest] if digest else value for digest, value in pairs]
+            self.values[name] = [
+                arrays.received(digest, program.sparse_types[name]) if digest else value
+                for digest, value in pairs
+            ]
             if name not in (*experiment.shared, *experiment.batch):
                 self.keys[name] = [
                     ""

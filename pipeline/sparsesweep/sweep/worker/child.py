@@ -18,6 +18,7 @@ from typing import Any
 
 from sparsesweep.experiment.catalogue import resolve_experiment
 from sparsesweep.experiment.definition import Experiment
+from sparsesweep.experiment.matrices import Matrices
 from sparsesweep.experiment.seeds import watching
 from sparsesweep.experiment.user_code.reach import Reach
 from sparsesweep.experiment.user_code.unpacking import unpack
@@ -52,13 +53,11 @@ def main(parent: int) -> None:
         advice = ". Pass data that the workers lack as a matrix parameter"
         return send(describe_error(error) + advice * isinstance(error, FileNotFoundError))
     send(None)
-    arrays: dict[str, Any] = {}
+    arrays = Matrices()
     guard = GeneratorGuard(held)
     while True:
         request, new_arrays, each = pickle.load(inbox)
-        for array in new_arrays.values():
-            array.flags.writeable = False
-        arrays |= new_arrays
+        arrays.update(new_arrays)
         outcomes = Caller(experiment, program, request, arrays).outcomes()
         try:
             _answer(guard.watch(outcomes) if held else outcomes, program, request, each, send)

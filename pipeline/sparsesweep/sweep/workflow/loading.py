@@ -10,18 +10,17 @@ from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sparsesweep import files
-from sparsesweep.core.arrays import real_array
 from sparsesweep.core.errors import unknown
 from sparsesweep.experiment.catalogue import resolve_experiment
 from sparsesweep.experiment.definition import Experiment
+from sparsesweep.experiment.matrices import Matrices
 from sparsesweep.experiment.parameters import REQUIRED, Parameter, read_parameters
-from sparsesweep.experiment.seeds import array_digest
+from sparsesweep.experiment.seeds import SPARSE_MARK
 from sparsesweep.experiment.user_code.snapshot import Snapshot
 from sparsesweep.sweep.workflow.derived import CASE, case_columns, case_label, derive, is_formula
 from sparsesweep.sweep.workflow.formulas import Formula
+from sparsesweep.sweep.workflow.matrices import input_matrix
 from sparsesweep.sweep.workflow.ranges import check_length, expand_range
 from sparsesweep.sweep.workflow.settings import Settings, Source, read_source, validate_settings
 from sweepstore.layout import Derived, Layout, Schema, Value
@@ -41,13 +40,14 @@ class Workflow:
     fixed: dict[str, Value] = field(default_factory=dict)
     # In `axes` and `fixed`, a matrix is represented by a label: its path, as it was typed.
     inputs: dict[str, str] = field(default_factory=dict)  # label -> digest
-    arrays: dict[str, NDArray[np.float64]] = field(default_factory=dict)  # digest -> matrix
+    arrays: Matrices = field(default_factory=Matrices)
     cases: dict[str, dict[str, Value]] = field(default_factory=dict)  # by their labels
     formulas: dict[str, Formula] = field(default_factory=dict)
     derived: dict[str, Derived] = field(default_factory=dict)  # the values that those two give
     # Parameters added since the store began. At these values they leave its draws as they were.
     added: dict[str, Value] = field(default_factory=dict)
     round_trials: int | None = None  # with a precision, how many of the trials are at stake now
+    all_trials: Trials | None = None  # a redo covers those of the store too
 
     @functools.cached_property
     def code(self) -> Snapshot | None:
@@ -56,11 +56,12 @@ class Workflow:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (*map(len, self.axes.values()), self.round_trials or self.settings.trials)
+        return (*map(len, self.axes.values()), len(self.draws))
 
     @property
     def draws(self) -> Trials:
-        return Trials.of(self.settings.seed, self.settings.first_trial, self.shape[-1])
+        seed, first, count = self.settings.seed, self.settings.first_trial, self.settings.trials
+        return self.all_trials or Trials.of(seed, first, self.round_trials or count)
 
     def as_layout(self, schema: Schema | None = None) -> Layout:
         """The workflow's own cells, as a store would hold them."""
@@ -81,8 +82,9 @@ class Workflow:
 
     def argument(self, name: str, value: Value) -> Any:
         """A value as the experiment's function sees it."""
-        is_matrix = self.parameters[name].takes_array and value in self.inputs
-        return self.arrays[self.inputs[str(value)]] if is_matrix else value
+        if not ((parameter := self.parameters[name]).takes_array and value in self.inputs):
+            return value
+        return self.arrays.received(self.inputs[str(value)], parameter.sparse_type)
 
     def describe(self) -> dict[str, Any]:
         """The workflow with defaults filled in and ranges spelled out."""
@@ -110,10 +112,11 @@ class Workflow:
             if parameter.scalar_type is None:
                 raise ValueError(f"{given!r} is neither a matrix file nor a NumPy array")
             return parameter.validate(given)
-        array = _load(parameter, given, folder) if is_path else _copy(parameter, given)
-        array.flags.writeable = False
-        digest = array_digest(array)
+        digest, array = input_matrix(parameter, given, folder)
         label = PurePath(given).as_posix() if is_path else f"array-{digest[:8]}"
+        is_sparse = digest.endswith(SPARSE_MARK)
+        if self.inputs.get(label, digest).endswith(SPARSE_MARK) != is_sparse:  # one file, two forms
+            label += " (sparse)" if is_sparse else " (dense)"
         if self.inputs.setdefault(label, digest) != digest:
             raise ValueError(f"{label} names two different files; give one by its full path")
         self.arrays[digest] = array
@@ -186,9 +189,9 @@ def _about(name: str) -> Iterator[None]:
 
 def _swept_values(parameter: Parameter, given: Any) -> Collection[Any] | None:
     """The values of a list or a range, not yet validated; None for a single value."""
-    if isinstance(given, Mapping):
-        return expand_range(given, int in parameter.kinds and float not in parameter.kinds)
     is_matrix = parameter.takes_array and _is_numeric_array(given)
+    if isinstance(given, Mapping) and not is_matrix:  # SciPy's dok_array is a dict
+        return expand_range(given, int in parameter.kinds and float not in parameter.kinds)
     is_scalar = isinstance(given, str) or getattr(given, "shape", None) == ()
     if is_matrix or is_scalar or not isinstance(given, Iterable):
         return None
@@ -241,16 +244,3 @@ def _complete(
 def _is_numeric_array(given: Any) -> bool:
     is_text = isinstance(given, np.ndarray) and given.dtype.kind in "OUS"
     return bool(getattr(given, "shape", ())) and not is_text
-
-
-def _load(parameter: Parameter, path: str | os.PathLike[str], folder: Path) -> NDArray[np.float64]:
-    if not str(path).strip():
-        raise ValueError("the name is empty; give a matrix file, or leave the parameter out")
-    file, array_name = files.split_array_name(folder / Path(path).expanduser())
-    if parameter.choices and not file.suffix and not file.exists() and str(path).isprintable():
-        raise unknown("name or file", str(path), map(str, parameter.choices))
-    return np.ascontiguousarray(files.load_matrix(file, array_name))
-
-
-def _copy(parameter: Parameter, array: Any) -> NDArray[np.float64]:
-    return np.array(real_array(array, parameter.name), order="C")

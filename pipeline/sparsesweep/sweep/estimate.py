@@ -106,7 +106,7 @@ def plan(
         block=dict(zip(dims, schema.chunks, strict=True)),
         cells_to_do=to_do,
         not_applicable=grid.reasons,
-        store_bytes=cells * schema.bytes_per_cell + sum(a.nbytes for a in loaded.arrays.values()),
+        store_bytes=cells * schema.bytes_per_cell + loaded.arrays.nbytes,
         worker_bytes=int(max(sample.memory, grid.memory)),
         workers=workers,
         seconds=START_UP_SECONDS + to_do * sample.seconds / busy if to_do else 0.0,
