@@ -46,8 +46,8 @@ def certificate(
     """Solve min ‖p‖_β subject to Φ_Iᵀp = sign(x0_I) and ‖Φᵀp‖_∞ ≤ 1, with 1/α + 1/β = 1.
 
     Phi is m×n, x0 has n entries and support I, and α lies in [1, ∞]. The extended support holds
-    the j with |φ_jᵀp| = 1 for every solution p. Raises `UnprovedError` if no solver proves an
-    answer to 1e-9.
+    the j with |φ_jᵀp| = 1 for every solution p. Where rounding leaves that open, it lies between
+    `certain_support` and `extended_support`. Raises `UnprovedError` if no solver proves an answer.
 
     >>> ss.certificate([[1, 1, 0], [0, 1, 2]], [1, 0, 0], alpha=2).extended_support
     array([0, 1])

@@ -20,7 +20,7 @@ from sparsesweep.recovery.tolerances import (
     ZERO_SINGULAR_VALUE,
 )
 
-SPARE_COLUMNS = 1.2  # for each row, in the first attempt at the least singular value
+SPARE_COLUMNS = 1.2  # for each row, in a first attempt to show that the rows are independent
 SWEEPS, BALANCED = 4, 8.0  # at most so many passes, until the row sums are within this factor
 
 

@@ -1,6 +1,6 @@
 """The checks that every answer passes, whichever solver found it.
 
-They use the problem's data and the answer alone, never a solver's state.
+They use the problem's data, the answer and their products alone, never a solver's state.
 """
 
 import math

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from sparsesweep.core.arrays import Floats, Mask
+from sparsesweep.recovery.conditioning import SPARE_COLUMNS
 from sparsesweep.recovery.extended_support import graded
 from sparsesweep.recovery.norms import largest, norm
 from sparsesweep.recovery.problem import Problem, Solution, Stop
@@ -33,10 +34,8 @@ def settle_flat_rows(
     rows, active = problem.Phi[flat], problem.fixed | (np.abs(x) > FLAT * largest(x))
     # Mostly a few of the active columns already fix the flat rows.
     J = np.flatnonzero(active)
-    if any(
-        gram_factor(rows.take(some, axis=1).T) is not None
-        for some in (J[: len(rows) * 9 // 8 + 8], J)
-    ):
+    few = J[: int(SPARE_COLUMNS * len(rows)) + 1]
+    if any(gram_factor(rows.take(some, axis=1).T) is not None for some in (few, J)):
         return solution
     unresolved = replace(solution, settled=False, sharp=False)
     if graded(problem.Phi) and not held:

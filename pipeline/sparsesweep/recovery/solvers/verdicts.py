@@ -58,15 +58,12 @@ def by_newton(problem: Problem) -> Identifiability | Stop:
             return Stop("its extended support has dependent columns")
         rate = inwards.dp @ problem.Phi
         reach = ((np.sign(rate) - eta) / rate)[free & (rate != 0)].min(initial=1.0)
-        # The step also moves η_I, by its inaccuracy, and a second solve takes that back.
-        p = p + reach / 2 * inwards.dp
-        for _ in tuning.LEAST_NORM_ACCURACIES:
-            excess = (correlate(columns.exact, columns.rows, p) - problem.s[J]) * (
-                (J != HOLE) & ~free[J]
-            )
-            if back := columns.solve(
-                ones, 0 * ones, excess, largest(excess) * tuning.INWARD_ACCURACY
-            ):
+        # The step also moves η_I, by its inaccuracy, and further solves take that back.
+        p, on_I = p + reach / 2 * inwards.dp, (J != HOLE) & ~free[J]
+        for _ in range(2):
+            excess = (correlate(columns.exact, columns.rows, p) - problem.s[J]) * on_I
+            accuracy = tuning.INWARD_ACCURACY * largest(excess)
+            if back := columns.solve(ones, 0 * ones, excess, accuracy):
                 p = p + back.dp
     injective = found.injective or gram_factor(problem.Phi[:, problem.fixed]) is not None
     return prove_verdict(problem, p, None, injective)
