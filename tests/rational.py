@@ -39,7 +39,9 @@ class Simplex:
                 self.allowed &= (reduced[:-1] == 0) | (not narrow)
                 return -reduced[-1]
             j = entering[0]
-            _, _, i = min((T[i, -1] / T[i, j], self.basis[i], i) for i in np.flatnonzero(T[:, j] > 0))
+            _, _, i = min(
+                (T[i, -1] / T[i, j], self.basis[i], i) for i in np.flatnonzero(T[:, j] > 0)
+            )
             pivot(T, i, j)
             self.basis[i] = j
 
@@ -59,7 +61,11 @@ def linear_support(Phi, x0, alpha):
         return None
     face.minimise([2 * m], narrow=True)
     slacks = 2 * m + 1 + np.arange(2 * len(free))
-    saturated = [j for j, slack in zip([*free, *free], slacks, strict=True) if face.minimise([slack], -1) == 0]
+    saturated = [
+        j
+        for j, slack in zip([*free, *free], slacks, strict=True)
+        if face.minimise([slack], -1) == 0
+    ]
     return {*np.flatnonzero(on), *saturated}
 
 

@@ -139,7 +139,7 @@ def test_certify_gives_both_sets_and_goes_on_after_an_unproved_alpha(tmp_path, m
     text, complete = certify_files(*files, [1, 2])
     assert complete
     assert "for certain: 15\n" in text
-    assert "rounding leaves it open" in text
+    assert "(open to rounding)" in text
     monkeypatch.setattr(tuning, "MAX_ITERATIONS", 1)
     monkeypatch.setattr(polish, "BIASES", ())
     text, complete = certify_files(*files, [1, 2])

@@ -57,7 +57,7 @@ def _support(found: ss.Certificate) -> list[str]:
     return [
         _indices("  extended support, for certain", found.certain_support),
         _indices("  extended support, at most", found.extended_support),
-        f"  support excess: {found.least_excess} to {found.support_excess}; rounding leaves it open",
+        f"  support excess: {found.least_excess} to {found.support_excess} (open to rounding)",
     ]
 
 
