@@ -42,6 +42,10 @@ class LossFace:
             return A[self.rows]
         return np.concatenate((A[self.rows], (self.summed @ A)[None]))
 
+    def coordinates(self, p: Floats) -> Floats:
+        """Return the q whose Θᵀq is nearly p."""
+        return p[self.rows] if self.summed is None else np.append(p[self.rows], largest(p))
+
     def expand(self, q: Floats, m: int) -> Floats:
         """Return Θᵀq."""
         p = np.zeros(m) if self.summed is None else q[-1] * self.summed
@@ -85,7 +89,7 @@ class Guess:
 
         A multiplier or slack can be too small for the iterates to resolve, yet not zero.
         """
-        if len(self.pairs) == 1 or not 0 < abs(surplus := self.surplus) <= tuning.MOST_SURPLUS:
+        if len(self.pairs) < 2 or not 0 < abs(surplus := self.surplus) <= tuning.MOST_SURPLUS:
             return
         for columns in range(min(surplus, 0), max(surplus, 0) + 1):
             rows = (surplus - columns) * (1 if self.problem.alpha == 1 else -1)
@@ -97,12 +101,20 @@ class Guess:
 
 
 def guess(
-    problem: Problem, x: Floats, p: Floats, earlier: Guess | None = None, bias: float = 1.0
+    problem: Problem,
+    x: Floats,
+    p: Floats,
+    earlier: Guess | None = None,
+    bias: float = 1.0,
+    images: Pair | None = None,
 ) -> Guess:
-    """Tell the active columns and rows by their multipliers and slacks; see `_active`."""
-    pairs = [(x, p @ problem.Phi)]
+    """Tell the active columns and rows by their multipliers and slacks; see `_active`.
+
+    `images` are η and r as a method tracks them. Computing them anew can lose a small slack.
+    """
+    eta, r = images or (p @ problem.Phi, problem.y - problem.Phi @ x)
+    pairs = [(x, eta)]
     if problem.tau and problem.linear:
-        r = problem.y - problem.Phi @ x
         pairs.append((r, p / largest(p)) if problem.alpha == 1 else (p, r / problem.tau))
     before = earlier.pairs if earlier else pairs
     signs = [_active(*now, *then, bias) for now, then in zip(pairs, before, strict=True)]

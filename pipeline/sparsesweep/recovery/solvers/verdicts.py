@@ -1,5 +1,6 @@
 """Attempts at verdicts: whether x⁰ is identifiable, and whether τ is infeasible."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -7,29 +8,86 @@ import numpy as np
 
 from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.core.errors import InfeasibleError
-from sparsesweep.recovery.norms import norm
+from sparsesweep.recovery.conditioning import Spectrum
+from sparsesweep.recovery.norms import largest, norm
 from sparsesweep.recovery.problem import Identifiability, Problem, Solution, Stop
-from sparsesweep.recovery.proof import prove_verdict
+from sparsesweep.recovery.proof import least_residual, objective, prove_verdict
+from sparsesweep.recovery.solvers import tuning
 from sparsesweep.recovery.solvers.interior.method import InteriorPoint
 from sparsesweep.recovery.solvers.interior.tableau import Tableau
-from sparsesweep.recovery.solvers.linear_algebra import column_span
-from sparsesweep.recovery.tolerances import ROUNDING, TOLERANCE
+from sparsesweep.recovery.solvers.linear_algebra import (
+    cholesky_solve,
+    column_span,
+    correlate,
+    gram_factor,
+)
+from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColumns
+from sparsesweep.recovery.solvers.newton.method import euclidean
+from sparsesweep.recovery.tolerances import NO_TIE, ROUNDING, TIE, TOLERANCE
 
 Decide = Callable[[Problem], Identifiability]
+
+_THRESHOLDS = np.linspace(0, 5, 101)
+# E(|g| − t)₊² for a normal g
+_TAILS = np.array(
+    [
+        (1 + t * t) * math.erfc(t / 2**0.5) - t * math.exp(-t * t / 2) * (2 / math.pi) ** 0.5
+        for t in _THRESHOLDS
+    ]
+)
+
+
+def looks_identifiable(problem: Problem) -> bool:
+    """Whether it would be for a Gaussian matrix of this size. This only orders the attempts."""
+    (m, n), k, t = problem.Phi.shape, np.count_nonzero(problem.fixed), _THRESHOLDS
+    # The statistical dimension of the descent cone (Amelunxen, Lotz, McCoy and Tropp, 2014).
+    return bool((k * (1 + t**2) + (n - k) * _TAILS).min() <= m)
+
+
+def by_newton(problem: Problem) -> Identifiability | Stop:
+    """Find the Euclidean certificate, and step from it into the interior."""
+    columns, ones = ActiveColumns(problem.Phi), np.ones(len(problem.y))
+    if not (found := euclidean(problem, columns)):
+        return found
+    p, eta, free = found.p, found.eta, ~problem.fixed
+    if largest(eta[free]) > 1 - NO_TIE:
+        columns.prepare(ones)
+        J = columns.members
+        excess = np.where((J != HOLE) & free[J], np.sign(eta[J]), 0.0)
+        if (inwards := columns.solve(ones, 0 * ones, excess, tuning.INWARD_ACCURACY)) is None:
+            return Stop("its extended support has dependent columns")
+        rate = inwards.dp @ problem.Phi
+        reach = ((np.sign(rate) - eta) / rate)[free & (rate != 0)].min(initial=1.0)
+        # The step also moves η_I, by its inaccuracy, and further solves take that back.
+        p, on_I = p + reach / 2 * inwards.dp, (J != HOLE) & ~free[J]
+        for _ in range(2):
+            excess = (correlate(columns.exact, columns.rows, p) - problem.s[J]) * on_I
+            accuracy = tuning.INWARD_ACCURACY * largest(excess)
+            if back := columns.solve(ones, 0 * ones, excess, accuracy):
+                p = p + back.dp
+    injective = found.injective or gram_factor(problem.Phi[:, problem.fixed]) is not None
+    return prove_verdict(problem, p, None, injective)
 
 
 def by_interior_point(tableau: Tableau) -> Identifiability | Stop:
     """Bracket γ = min ‖Φ_{I^c}ᵀp‖_∞ subject to Φ_Iᵀp = s until it is known against 1."""
     problem = tableau.problem
-    if problem.fixed.all():
-        return prove_verdict(problem, tableau.offset[tableau.row_slots], None)
-    method, last = InteriorPoint(tableau, least_bound=True), Stop("no step was taken")
-    for _ in method:
+    # A whitened tableau starts at the least ‖Φ_{I^c}ᵀp‖₂, which is 0 if Φ is injective.
+    p = np.append(np.zeros(tableau.M.shape[1]), tableau.offset)[tableau.row_slots]
+    if (last := prove_verdict(problem, p, None)) or problem.fixed.all():
+        return last
+    method = InteriorPoint(tableau, least_bound=True)
+    near_tie: Identifiability | None = None
+    for gap in method:
         x, p = method.point()
-        if found := prove_verdict(problem, p, -x):
+        if objective(x, problem.s, problem.fixed) < 0 and method.rebalance():
+            x, p = method.point()
+        if found := prove_verdict(problem, p, -x, tie=TIE):
             return found
-        last = found
-    return method.stop(last)
+        if gap < TOLERANCE:
+            near_tie = prove_verdict(problem, p, -x) or near_tie
+        last = found if found.miss <= last.miss else last
+    return near_tie or method.stop(last)
 
 
 def by_cvxpy(problem: Problem) -> Identifiability | Stop:
@@ -45,18 +103,20 @@ def by_cvxpy(problem: Problem) -> Identifiability | Stop:
     return last
 
 
-def on_range(problem: Problem, decide: Decide) -> Identifiability | Stop:
-    span, _ = column_span(problem.Phi)
-    if span.shape[1] == len(span):
-        return Stop("its rows are independent")
-    claim = decide(problem.on_rows(span))
-    return _confirmed(problem, replace(claim, p=None if claim.p is None else span @ claim.p))
-
-
 def _confirmed(problem: Problem, claim: Identifiability) -> Identifiability | Stop:
     """Check, on the problem itself, a verdict that was reached on a reduced one."""
     found = prove_verdict(problem, claim.p, claim.v, claim.unique)
     return found and replace(found, solver=claim.solver)
+
+
+def with_more_columns_than_rows(problem: Problem) -> Identifiability | Stop:
+    """The part of s in the null space of Φ_I is a witness, unless it is zero."""
+    Phi_I, v = problem.Phi.compress(problem.fixed, axis=1), problem.s.copy()
+    if (R := gram_factor(Phi_I.T)) is None:
+        return Stop("the rows are dependent on the support")
+    for _ in range(2):
+        v[problem.fixed] -= cholesky_solve(R, Phi_I @ v[problem.fixed]) @ Phi_I
+    return prove_verdict(problem, None, v)
 
 
 def with_dependent_support(problem: Problem, decide: Decide) -> Identifiability | Stop:
@@ -91,18 +151,19 @@ def _dependencies(A: Floats) -> tuple[Indices, Floats]:
 
 def refuse_if_infeasible(problem: Problem, solve: Callable[[Problem], Solution | Stop]) -> None:
     """Raise if some p with Φᵀp = 0 has ⟨y, p⟩ > τ‖p‖_β, for then ‖y − Φx‖_α > τ for every x."""
-    y, (span, _) = problem.y, column_span(problem.Phi)
-    p = y - span @ (y @ span)
-    if norm(p, 2) <= ROUNDING * norm(y, 2):
+    spectrum = Spectrum.of(problem.Phi)
+    rows, U, y = spectrum.rows, spectrum.U, spectrum.rows * problem.y
+    outside = y - U @ (y @ U)
+    if norm(outside, 2) <= ROUNDING * norm(y, 2):
         return
-    # The best p has least norm subject to spanᵀp = 0 and ⟨y, p⟩ = constant: a certificate.
-    columns = np.column_stack((span, p / norm(p, 2)))
-    s = np.arange(columns.shape[1]) == span.shape[1]
-    best = Problem(columns, 0 * y, 1.0, problem.alpha, np.ones_like(s), 1.0 * s, True)
-    if solution := solve(best):
-        p = solution.p - span @ (solution.p @ span)
-    smallest = float(y @ p) / norm(p, problem.beta)
-    if smallest > problem.tau * (1 + TOLERANCE):
-        raise InfeasibleError(
-            f"infeasible: tau = {problem.tau:g} is below the smallest residual, {smallest:.9g}"
-        )
+    # The best p has least norm subject to Φᵀp = 0 and ⟨y, p⟩ = constant: a certificate.
+    outside -= U @ (outside @ U)
+    columns = np.column_stack((U, outside / norm(outside, 2))) / rows[:, None]
+    s = np.arange(columns.shape[1]) == U.shape[1]
+    best = solve(Problem(columns, 0 * y, 1.0, problem.alpha, np.ones_like(s), 1.0 * s, True))
+    for q in (best.p / rows, outside) if best else (outside,):
+        smallest = least_residual(problem, rows * (q - U @ (q @ U)))
+        if smallest > problem.tau * (1 + TOLERANCE):
+            raise InfeasibleError(
+                f"infeasible: tau = {problem.tau:g} is below the smallest residual, {smallest:.9g}"
+            )

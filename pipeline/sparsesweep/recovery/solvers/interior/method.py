@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sparsesweep.core.arrays import Floats
+from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.core.compilation import compiled
+from sparsesweep.recovery.norms import largest, norm
 from sparsesweep.recovery.problem import Stop
 from sparsesweep.recovery.solvers import tuning
-from sparsesweep.recovery.solvers.interior.step import Pairs, advance, linearise
+from sparsesweep.recovery.solvers.interior.step import Pairs, advance, direction, linearise
 from sparsesweep.recovery.solvers.interior.tableau import Tableau
 from sparsesweep.recovery.solvers.linear_algebra import Matrix, cholesky
 
@@ -20,7 +21,7 @@ class InteriorPoint:
     With `least_bound` (and τ = 0), it minimises the bound on |η| over the free columns instead.
     """
 
-    def __init__(self, tableau: Tableau, least_bound: bool = False) -> None:
+    def __init__(self, tableau: Tableau, least_bound: bool = False, boost: float = 1.0) -> None:
         problem, count = tableau.problem, sum(tableau.M.shape)
         rows, free, primal = tableau.row_slots, tableau.free_slots, tableau.basis is None
         (m, n), tau, alpha = problem.Phi.shape, problem.tau, problem.alpha
@@ -32,10 +33,13 @@ class InteriorPoint:
 
         # Start in the middle of every box, with μ the size that x would have if it were dense.
         fit = np.linalg.norm(problem.y) or tau * m ** (0.5 - 1 / alpha)
-        mu = float(fit / np.linalg.norm(problem.Phi) * math.sqrt(n / m))
+        mu = boost * float(fit / np.linalg.norm(problem.Phi) * math.sqrt(n / m))
         if least_bound:
-            mu, in_loss[free] = 1 / (2 * len(free)), True
-        s[:, free], zeta[:, free], flipped[free] = 1.0, mu, primal
+            self.kappa = max(
+                largest(tableau.offset[free - tableau.M.shape[1]]) / tuning.FAR_START, 1.0
+            )
+            mu, in_loss[free] = self.kappa / (2 * len(free)), True
+        s[:, free], zeta[:, free], flipped[free] = self.kappa, mu / self.kappa, primal
         if primal:
             z[:n] = problem.s
         if tau:
@@ -46,31 +50,82 @@ class InteriorPoint:
             s[:, rows], zeta[:, rows] = bound, mu / bound
             self.kappa = bound / (mu / bound) ** self.theta
             in_loss[rows], flipped[rows] = True, primal == (alpha < 2)
-        self.tableau, self.first_mu, self.least_gap = tableau, mu, 1.0
-        self.single = tableau.M.size >= tuning.SINGLE_FROM and not least_bound
+        self.tableau, self.mu, self.least_gap = tableau, mu, 1.0
+        self.single = tableau.M.size >= tuning.SINGLE_FROM
         self.weighted: Matrix = np.empty(0)
 
+    def start_near(self, x: Floats, p: Floats, gap: float) -> None:
+        """For a linear program, start beside (x, p), on the central path where the gap is `gap`."""
+        tableau, problem, (b, z, s, zeta, miss, _, _, flipped) = (
+            self.tableau,
+            self.tableau.problem,
+            self.pairs,
+        )
+        rows, free, r = tableau.row_slots, tableau.free_slots, problem.y - problem.Phi @ x
+        if problem.homogeneous:
+            x, r = (u * problem.tau / norm(r, problem.alpha) for u in (x, r))
+        if tableau.basis is None:
+            b[: len(x)] = x
+        b[free], z[free] = (p @ problem.Phi)[~problem.fixed], x[~problem.fixed]
+        b[rows], z[rows] = (p, r) if self.of_z else (r, p)
+        self.kappa = largest(p) if self.of_z else problem.tau
+        self.mu = gap * (norm(z[free], 1) + problem.tau * norm(p, problem.beta)) / s.size
+        for slots, B in ((free, 1.0), (rows, self.kappa)):
+            # Each side keeps s − ζ/unit, and moves to sζ = μ.
+            unit, sigma = (
+                (np.abs(z[slots]).sum() / len(slots) + self.mu / B) / B,
+                np.array([[1], [-1]]),
+            )
+            d = B - sigma * b[slots] - np.maximum(sigma * z[slots], 0) / unit
+            s[:, slots] = (d + np.sqrt(d * d + 4 * self.mu / unit)) / 2
+            zeta[:, slots] = self.mu / s[:, slots]
+            z[slots] = zeta[0, slots] - zeta[1, slots]
+        e_in, e_out = np.split(np.where(flipped, z, b), [tableau.M.shape[1]])
+        miss[:] = tableau.offset + tableau.M @ e_in - e_out
+
     def __iter__(self) -> Iterator[float]:
-        """Step until no progress is possible; yield the gap, as a share of the first one."""
-        first, tableau = 2 * len(self.pairs.boxed) * self.first_mu, self.tableau
-        for _ in range(tuning.MAX_ITERATIONS if first > 0 else 0):
+        """Step until no progress is possible; yield the relative gap Σ sζ / Σ Bζ."""
+        tableau, pairs, first_mu = self.tableau, self.pairs, self.mu
+        for _ in range(tuning.MAX_ITERATIONS if len(pairs.boxed) and first_mu > 0 else 0):
             linearised = linearise(self.pairs, self.theta, self.kappa, self.radius, self.of_z)
             if (R := self._factor(linearised.D)) is None:
                 return
+            self.factor = R, linearised.D
             length, growth, left = advance(tableau.M, R, tableau.balance, self.pairs, linearised)
-            self.kappa, gap = self.kappa * growth, left / first
+            self.kappa, self.mu = self.kappa * growth, left / (2 * len(pairs.boxed))
+            gap = _relative(left, pairs.b, pairs.z, pairs.boxed)
             # A short step may only mean that float32 has run out of digits.
             moving = length > tuning.SHORTEST_STEP or self.single
-            if not (moving and 1 / tuning.GAP_RANGE < gap < tuning.GAP_RANGE):
+            if not (moving and gap > tuning.LEAST_GAP and self.mu < tuning.MOST_RISE * first_mu):
                 return
             self.single &= gap > tuning.SINGLE_UNTIL and length > tuning.SINGLE_STEP
             self.least_gap = min(self.least_gap, gap)
             yield gap
 
+    def rebalance(self) -> bool:
+        """Remove what a float32 factor left in the equation for e*; tell whether there was one."""
+        (R, D), pairs, tableau = self.factor, self.pairs, self.tableau
+        for _ in range(tuning.REFINEMENTS if R.dtype == np.float32 else 0):
+            load = np.where(pairs.flipped, pairs.b, pairs.z)
+            load[: len(tableau.balance)] -= tableau.balance
+            db, dz = direction(tableau.M, R, D, pairs.flipped, 0 * D, 0 * pairs.miss, load)
+            pairs.b[pairs.flipped] += db[pairs.flipped]
+            pairs.z[~pairs.flipped] += dz[~pairs.flipped]
+        self.single = False
+        return bool(R.dtype == np.float32)
+
     def point(self) -> tuple[Floats, Floats]:
         """Return the current x and p."""
         b, z, flipped = self.pairs.b, self.pairs.z, self.pairs.flipped
         return self.tableau.point(np.where(flipped, z, b), np.where(flipped, b, z))
+
+    def images(self) -> tuple[Floats, Floats]:
+        """Return the current η and r."""
+        b, z, tableau = self.pairs.b, self.pairs.z, self.tableau
+        eta = tableau.problem.s.copy()
+        eta[~tableau.problem.fixed] = b[tableau.free_slots]
+        holds_r = tableau.problem.tau and not self.of_z
+        return eta, (b if holds_r else z)[tableau.row_slots]
 
     def stop(self, last: Stop) -> Stop:
         return Stop(f"the gap fell to {self.least_gap:.0e}, but {last.reason}")
@@ -78,15 +133,23 @@ class InteriorPoint:
     def _factor(self, D: Floats) -> Matrix | None:
         """Return the Cholesky factor of D_in + MᵀD_out M."""
         M, inputs = self.tableau.M, self.tableau.M.shape[1]
-        for ridge in tuning.INTERIOR_RIDGES:
-            dtype = np.float32 if self.single else np.float64
+        for dtype in (np.float32, np.float64)[not self.single :]:
             if self.weighted.shape != M.shape or self.weighted.dtype != dtype:
                 self.weighted = np.empty(M.shape, dtype)
             _weigh(M, D[inputs:], self.weighted)
-            if (R := cholesky(self.weighted, D[:inputs], ridge)) is not None:
-                return R
+            for ridge in tuning.SINGLE_RIDGES if self.single else tuning.DOUBLE_RIDGES:
+                if (R := cholesky(self.weighted, D[:inputs], ridge)) is not None:
+                    return R
             self.single = False
         return None
+
+
+@compiled
+def _relative(left: float, b: Floats, z: Floats, boxed: Indices) -> float:
+    total = 0.0
+    for i in boxed:
+        total += b[i] * z[i]
+    return left / (left + abs(total))
 
 
 @compiled

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.linalg
 from scipy.linalg import blas, lapack
 
 from sparsesweep.core.arrays import Floats, Indices
+from sparsesweep.recovery.conditioning import Spectrum
 from sparsesweep.recovery.problem import Problem
+from sparsesweep.recovery.solvers.linear_algebra import transposed
 from sparsesweep.recovery.tolerances import SINGULAR
 
 
@@ -20,6 +23,27 @@ class Tableau:
     free_slots: Indices
     basis: Floats | None  # LU factors of Φ_I on its pivot rows, if e is (p, η); else e is (x, r)
 
+    def whitened(self) -> "Tableau":
+        """For τ = 0, where the inputs have no box: take new ones with orthonormal effects on η.
+
+        The old inputs become outputs, so that the pairs keep their order behind the new ones.
+        """
+        inputs = self.M.shape[1]
+        M, offset = np.vstack((np.eye(inputs), self.M)), np.append(np.zeros(inputs), self.offset)
+        free = self.free_slots
+        T = Spectrum.of(M[free].T).whitening if M[free].size else np.empty((0, inputs))
+        M = M @ T.T
+        if len(T):
+            # With its large rows first, Householder's method is accurate in every row.
+            free = free[np.argsort(-np.abs(M[free]).max(axis=1))]
+            Q, R, order = scipy.linalg.qr(M[free], mode="economic", pivoting=True)
+            M = np.ascontiguousarray(scipy.linalg.solve_triangular(R, M[:, order].T, trans=1).T)
+            M[free] = Q
+            offset -= M @ (offset[free] @ Q)
+        rows, free = self.row_slots + len(T), self.free_slots + len(T)
+        balance = self.balance @ M[:inputs]
+        return Tableau(self.problem, M, offset, balance, rows, free, self.basis)
+
     def point(self, e: Floats, e_star: Floats) -> tuple[Floats, Floats]:
         """Return x and p."""
         Phi, y, fixed = self.problem.Phi, self.problem.y, self.problem.fixed
@@ -28,8 +52,7 @@ class Tableau:
         x = np.zeros(len(fixed))
         x[~fixed] = e_star[self.free_slots]
         if k := len(self.basis):
-            rest = np.empty(len(y))
-            rest[self.row_slots] = y - e_star[self.row_slots] - Phi @ x
+            rest = (y - e_star[self.row_slots] - Phi @ x)[np.argsort(self.row_slots)]
             x[fixed] = lapack.dgetrs(self.basis, np.arange(k, dtype=np.int32), rest[-k:])[0]
         return x, e[self.row_slots]
 
@@ -45,6 +68,11 @@ def smaller_tableau(problem: Problem) -> Tableau:
     # Rows with r = 0 have no finite slope dp/dr.
     wanted = dual < primal or problem.tau == 0
     return (dual_tableau(problem) if wanted else None) or primal_tableau(problem)
+
+
+def other_tableau(tableau: Tableau) -> Tableau | None:
+    """The two lose their digits on different problems."""
+    return (dual_tableau if tableau.basis is None else primal_tableau)(tableau.problem)
 
 
 def primal_tableau(problem: Problem) -> Tableau:
@@ -73,10 +101,12 @@ def dual_tableau(problem: Problem) -> Tableau | None:
     # p[pivots] = p0 − T p[others]
     T = blas.dtrsm(1.0, basis, LU[k:], side=1, lower=1, diag=1).T if k < m else np.empty((k, 0))
     p0 = lapack.dgetrs(basis, np.arange(k, dtype=np.int32), problem.s[fixed], trans=1)[0]
-    free_columns = Phi.compress(~fixed, axis=1)
-    on_pivots = free_columns[pivots].T
-    M = np.empty((n, m - k))
-    M[:k], M[k:] = -T, free_columns[others].T - on_pivots @ T
+    M, on_pivots, free = np.empty((n, m - k)), np.empty((n - k, k)), np.flatnonzero(~fixed)
+    np.negative(T, out=M[:k])
+    transposed(Phi, pivots, free, on_pivots)
+    transposed(Phi, others, free, M[k:])
+    if M[k:].size:
+        blas.dgemm(1.0, M[:k].T, on_pivots.T, 1.0, M[k:].T, overwrite_c=1)
     rows = np.argsort(np.concatenate((others, pivots)))
     offset, balance = np.concatenate((p0, on_pivots @ p0)), y[others] - y[pivots] @ T
     return Tableau(problem, M, offset, balance, rows, np.arange(m, m + n - k), basis)
