@@ -15,6 +15,7 @@ from pydantic import Field
 from sparsesweep import Draws, models
 from sparsesweep.core.arrays import Floats, Indices
 
+SOLVER_DETAILS = ("answered_by", "gap")  # these depend on the neighbouring cells' warm starts
 SYMBOLS = {"inv_alpha": "1/α", "tau_ratio": "τ/‖w‖", "max_excess": "$s_e$"}
 
 Matrix = Annotated[

@@ -65,6 +65,7 @@ def success(results: xr.Dataset, max_error: Any = None) -> xr.DataArray:
     batch=("k", "alpha", "inv_alpha", "noise_level", "tau", "tau_ratio"),
     one_of=[("alpha", "inv_alpha"), ("tau", "tau_ratio")],
     outputs=outputs,
+    varying=instances.SOLVER_DETAILS,
     success=success,
     check=instances.check,
     memory=instances.memory,

@@ -73,6 +73,7 @@ def success(results: xr.Dataset) -> xr.DataArray:
     batch=("k", "rho"),
     one_of=[("k", "rho")],
     outputs=OUTPUTS,
+    varying=instances.SOLVER_DETAILS,
     success=success,
     check=check,
     memory=memory,

@@ -37,6 +37,7 @@ def success(results: xr.Dataset, max_excess: Any = 0) -> xr.DataArray:
     batch=("k", "alpha", "inv_alpha"),
     one_of=[("alpha", "inv_alpha")],
     outputs=OUTPUTS,
+    varying=instances.SOLVER_DETAILS,
     success=success,
     check=instances.check,
     memory=instances.memory,
