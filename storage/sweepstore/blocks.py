@@ -97,7 +97,7 @@ def reopen_cells(backend: Backend, schema: Schema, index: Index, cells: NDArray[
     """Make these cells pending again."""
     status = _read_unchecked(backend, schema, index).status
     status[cells] = Status.PENDING
-    backend.put("/".join(map(str, ("status", "c", *index))), CODEC.encode(status))
+    backend.put(_chunk_key("status", index), CODEC.encode(status))
 
 
 def read_messages(backend: Backend, index: Index) -> dict[int, str]:
@@ -174,9 +174,13 @@ def _chunks(schema: Schema, index: Index) -> Iterator[tuple[str, str, Index, tup
     for name, (_, _, extra) in variables(schema).items():
         tiles = [schema.tiles[dim] for dim in extra]
         for tile in chunk_indices(list(extra.values()), tiles):
-            key = "/".join(map(str, (name, "c", *index, *tile)))
+            key = _chunk_key(name, (*index, *tile))
             part = (slice(i * size, (i + 1) * size) for i, size in zip(tile, tiles, strict=True))
             yield name, key, (*schema.chunks, *tiles), (..., *part)
+
+
+def _chunk_key(array: str, index: Index) -> str:
+    return "/".join(map(str, (array, "c", *index)))
 
 
 def _messages_key(index: Index) -> str:

@@ -207,6 +207,11 @@ def _joined(name: str, axes: Mapping[str, Sequence[Value]], layouts: Sequence[La
     return Derived.of(reads, table)
 
 
+def cell_name(cell: Mapping[str, Value]) -> str:
+    """Such as "k=50 alpha=2 trial=3", which `replay` takes as it is."""
+    return " ".join(f"{dim}={value}" for dim, value in cell.items())
+
+
 def chunk_indices(shape: Sequence[int], chunks: Sequence[int]) -> Iterator[Index]:
     """The indices of all chunks of an array."""
     counts = (math.ceil(length / chunk) for length, chunk in zip(shape, chunks, strict=True))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from sweepstore.blocks import CODEC, variables
 from sweepstore.layout import Layout, Value
-from sweepstore.output import Status
+from sweepstore.output import Status, as_text
 
 _WARNING_FILTERS = threading.Lock()  # workers in one process would undo each other's filters
 
@@ -37,11 +37,6 @@ def labels(layout: Layout) -> dict[str, tuple[tuple[str, ...], NDArray[Any]]]:
         _, seeds, numbers = layout.draws.at(np.arange(layout.trials))
         found |= {"trial_seed": (("trial",), seeds), "trial_number": (("trial",), numbers)}
     return found
-
-
-def as_text(value: object) -> str:
-    """Text that any file can hold. The bytes of a file name that are not UTF-8 are escaped."""
-    return str(value).encode(errors="backslashreplace").decode()
 
 
 def root_attributes(layout: Layout) -> dict[str, str | int]:

@@ -43,3 +43,8 @@ def merge_outputs(old: Mapping[str, Output], new: Mapping[str, Output]) -> dict[
             shape={dim: max(size, output.shape[dim]) for dim, size in first.shape.items()},
         )
     return merged
+
+
+def as_text(value: object) -> str:
+    """Text that any file can hold. The bytes of a file name that are not UTF-8 are escaped."""
+    return str(value).encode(errors="backslashreplace").decode()

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from sweepstore.backend import Backend, LocalBackend
 from sweepstore.errors import StoreGoneError
+from sweepstore.output import as_text
 
 # Running tasks renew their note every few seconds.
 SILENT_SECONDS = 60
@@ -73,7 +74,7 @@ class RunNotes:
         return None if data is None else data.decode(errors="replace")
 
     def _put(self, note: str, text: str) -> None:
-        self.backend.put(f"_runs/{self.name}/{note}", text.encode(errors="backslashreplace"))
+        self.backend.put(f"_runs/{self.name}/{note}", as_text(text).encode())
 
 
 class _Fenced:

@@ -24,7 +24,7 @@ from sparsesweep.analysis.statistics.outcomes import output_means, own_criterion
 from sparsesweep.analysis.statistics.probability import success_probability
 from sparsesweep.experiment.catalogue import recorded_experiment
 from sparsesweep.experiment.definition import Experiment
-from sweepstore.metadata import as_text
+from sweepstore.output import as_text
 
 _ROWS_AT_ONCE = 200_000
 _ENTRIES_AT_ONCE = 4_000_000

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from pylatexenc.latexencode import unicode_to_latex
 
-from sweepstore.metadata import as_text
+from sweepstore.output import as_text
 
 MAX_ROWS, MAX_COLUMNS = 500, 30
 

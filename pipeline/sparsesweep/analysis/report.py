@@ -20,7 +20,7 @@ from sparsesweep.analysis.statistics.outcomes import status_counts
 from sparsesweep.analysis.statistics.summary import crossing_table, summary_table
 from sparsesweep.experiment.catalogue import recorded_experiment
 from sparsesweep.experiment.definition import Experiment
-from sweepstore.metadata import as_text
+from sweepstore.output import as_text
 
 MAX_ROWS = 300
 MAX_ERRORS = 100

@@ -21,7 +21,7 @@ from sparsesweep.sweep.worker.sandbox import Sandbox, Stopped, Supervisor, borro
 from sweepstore.backend import Backend
 from sweepstore.blocks import read_block, written_blocks
 from sweepstore.history import read_history
-from sweepstore.layout import Layout
+from sweepstore.layout import Layout, cell_name
 from sweepstore.output import Status
 
 REPEATS, REPEAT_SECONDS = 8, 0.1  # of one cell; it is repeated once in any case
@@ -183,7 +183,7 @@ def _refuse_other_results(prepared: Preparation, backend: Backend, layout: Layou
                 unsteady |= set(differing(now[cell], again.get(cell, {})))
     for cell, names in suspects.items():
         for name in sorted(names - unsteady):
-            where = " ".join(f"{dim}={value}" for dim, value in layout.cell(cell).items())
+            where = cell_name(layout.cell(cell))
             raise _OtherResults(
                 f"The store is left untouched, as the experiment no longer gives its results: at "
                 f"{where}, {name} is {stored[cell][1][name]} there and {now[cell].get(name)} now. "

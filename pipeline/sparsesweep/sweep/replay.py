@@ -30,7 +30,7 @@ from sparsesweep.sweep.workflow.loading import Workflow
 from sparsesweep.sweep.workflow.settings import Settings
 from sweepstore.backend import Backend, open_backend
 from sweepstore.blocks import read_block
-from sweepstore.layout import Layout, Value
+from sweepstore.layout import Layout, Value, cell_name
 from sweepstore.output import Status
 from sweepstore.plans import read_layout
 
@@ -77,7 +77,7 @@ class Replay:
             is_number = isinstance(value, float | int | np.number | np.bool_)
             return f"{float(value):.10g}" if is_number else "nan" if value is None else str(value)
 
-        cell = " ".join(f"{dim}={value}" for dim, value in self.cell.items())
+        cell = cell_name(self.cell)
         lines = [f"{cell} is {self.status.name.lower().replace('_', ' ')} in the store."]
         lines.append(f"{'output':<24}{'stored':<24}now")
         for name, value in self.stored.items():

@@ -9,7 +9,7 @@ from itertools import islice
 
 from sparsesweep.sweep.display import count_of, duration
 from sweepstore.backend import open_backend
-from sweepstore.layout import Layout, Value
+from sweepstore.layout import Layout, Value, cell_name
 from sweepstore.output import Status
 from sweepstore.plans import read_layout
 from sweepstore.runs import SILENT_SECONDS, all_runs, open_runs
@@ -27,7 +27,7 @@ def list_errors(store: Store, limit: int | None = None) -> list[tuple[dict[str, 
 def describe_errors(store: Store, count: int, shown: int = 5) -> str:
     lines = [f"{count_of(count, 'cell')} ended in an error; running again retries them."]
     for cell, message in list_errors(store, shown):
-        lines.append(f"  {' '.join(f'{dim}={value}' for dim, value in cell.items())}: {message}")
+        lines.append(f"  {cell_name(cell)}: {message}")
     if count > shown:
         lines.append(f"  ... and {count - shown:,} more, which `status --errors` lists")
     return "\n".join(lines)

@@ -104,4 +104,5 @@ class _Walk:
 
 
 def _letters(parts: Any) -> Any:
+    """Format 1 hashed a recipe that is only a name letter by letter."""
     return list(parts) if isinstance(parts, str) else parts

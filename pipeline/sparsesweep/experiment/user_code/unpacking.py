@@ -61,7 +61,7 @@ class _Importer(SourceLoader):
     """Serves the client's text. A module keeps its path wherever this host has that file."""
 
     def __init__(self, parcel: Parcel, scratch: Path) -> None:
-        self._sources, self._texts = parcel.sources, dict[str, bytes]()
+        self._texts: dict[str, bytes] = {}
         self._paths: dict[str, Path] = {}
         self.data_folder: Path | None = None
         for name, source in sorted(parcel.sources.items()):

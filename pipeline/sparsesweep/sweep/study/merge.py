@@ -30,7 +30,7 @@ from sparsesweep.sweep.worker.inputs import load_input, save_inputs
 from sparsesweep.sweep.workflow.loading import MAX_CELLS
 from sweepstore.backend import Backend, open_backend
 from sweepstore.complex_parts import joined
-from sweepstore.layout import Index, Layout, Schema, Value
+from sweepstore.layout import Index, Layout, Schema, Value, cell_name
 from sweepstore.output import Status
 from sweepstore.plans import find_layout, read_layout, update_layout
 from sweepstore.runs import RunNotes
@@ -251,7 +251,7 @@ def _refuse_disagreement(target: Layout, sources: Sequence[Source]) -> None:
                     agree = close(theirs[name], ours[name])
                     for within in np.argwhere(known & ~agree.reshape(*both.shape, -1).all(-1))[:1]:
                         cell = target.cell(np.multiply(index, schema.chunks) + within)
-                        where = " ".join(f"{dim}={value}" for dim, value in cell.items())
+                        where = cell_name(cell)
                         a, b = (stored_outputs(f.block, schema, within)[name] for f in (old, new))
                         raise ValueError(
                             f"At {where}, {name} is {a} in {earlier.backend.url} and {b} in "

@@ -17,7 +17,7 @@ from sparsesweep.experiment.definition import NotApplicable
 from sparsesweep.sweep.worker.calls import Outcome
 from sweepstore.complex_parts import imaginary_name, is_imaginary, joined, split
 from sweepstore.layout import RESERVED_NAMES
-from sweepstore.output import Output, Status, merge_outputs
+from sweepstore.output import Output, Status, as_text, merge_outputs
 
 MAX_CATEGORIES = 256
 MAX_OUTPUT_ENTRIES = 2**24
@@ -77,7 +77,7 @@ def describe_error(error: BaseException) -> str:
         if Path(frame.filename).parent != Path(__file__).parent
     ]
     text = f"{type(error).__name__}: {str(error)[:2000]}{places[-1] if places else ''}"
-    return text.encode(errors="backslashreplace").decode()  # a file's name need not be UTF-8
+    return as_text(text)
 
 
 class Collector:
