@@ -41,6 +41,8 @@ from .recovery.identifiability import Identifiability as Identifiability
 from .recovery.identifiability import identifiability as identifiability
 from .recovery.recover import Recovery as Recovery
 from .recovery.recover import recover as recover
+from .recovery.regularisers import L1 as L1
+from .recovery.regularisers import GroupL1 as GroupL1
 from .sweep.estimate import Plan as Plan
 from .sweep.estimate import plan as plan
 from .sweep.replay import Replay as Replay

@@ -1,0 +1,193 @@
+"""One interface to a dense matrix, a sparse one, and an operator that only gives products."""
+
+from __future__ import annotations
+
+import functools
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sparsesweep.core.arrays import (
+    MAX_ENTRIES,
+    Floats,
+    Indices,
+    check_matrix_shape,
+    is_sparse_type,
+    numeric_array,
+)
+
+MatrixLike = Any  # array-like, SciPy-sparse, or with `shape`, `matvec` and `rmatvec`
+Array = Any  # float64 or complex128
+
+_ADJOINT_ERROR = 1e-4  # a wrong scale or a missing conjugate is far larger, and float32 smaller
+_PROBES = 12  # they give a column's length to about a fifth
+
+
+class LinearMap(ABC):
+    """Φ, real or complex. It acts on a vector, or on each column of a matrix."""
+
+    shape: tuple[int, int]
+    is_complex: bool
+
+    def times(self, x: Array) -> Array:
+        """Return Φx."""
+        return self._by_parts(self._times, x)
+
+    def adjoint_times(self, p: Array) -> Array:
+        """Return Φᴴp."""
+        return self._by_parts(self._adjoint_times, p)
+
+    @abstractmethod
+    def columns(self, J: Indices) -> LinearMap:
+        """Return Φ_J, for distinct indices J."""
+
+    @abstractmethod
+    def dense(self) -> Array:
+        """Return Φ as an array, which may be the one that it was made from."""
+
+    @property
+    @abstractmethod
+    def lengths(self) -> Floats:
+        """The Euclidean lengths of the columns; for an operator, estimates."""
+
+    @abstractmethod
+    def _times(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def _adjoint_times(self, p: Array) -> Array: ...
+
+    def _by_parts(self, product: Callable[[Array], Array], u: Array) -> Array:
+        """A real matrix would be copied to a complex one, and a real operator may drop a part."""
+        if self.is_complex or u.dtype.kind != "c":
+            return product(u)
+        return product(np.ascontiguousarray(u.real)) + 1j * product(np.ascontiguousarray(u.imag))
+
+
+class Stored(LinearMap):
+    """A NumPy array or a `csc_array`."""
+
+    def __init__(self, matrix: Array) -> None:
+        self.matrix, self.shape, self.is_complex = matrix, matrix.shape, matrix.dtype.kind == "c"
+        self.is_dense, self._transpose = isinstance(matrix, np.ndarray), matrix.T
+
+    def columns(self, J: Indices) -> Stored:
+        by_rows = self.is_dense and self.matrix.flags.c_contiguous
+        return Stored(self.matrix.take(J, axis=1) if by_rows else self.matrix[:, J])
+
+    def dense(self) -> Array:
+        return self.matrix if self.is_dense else numeric_array(self.matrix, "Phi", True)
+
+    @functools.cached_property
+    def lengths(self) -> Floats:
+        if not self.is_dense:
+            return np.asarray(np.sqrt(abs(self.matrix).power(2).sum(axis=0)))
+        parts = (self.matrix.real, self.matrix.imag) if self.is_complex else (self.matrix,)
+        return np.asarray(np.sqrt(sum(np.einsum("ij,ij->j", part, part) for part in parts)))
+
+    def _times(self, x: Array) -> Array:
+        return self.matrix @ x
+
+    def _adjoint_times(self, p: Array) -> Array:
+        return (self._transpose @ p.conj()).conj() if self.is_complex else self._transpose @ p
+
+
+class Operator(LinearMap):
+    """Products alone, with the columns `chosen` of something that has `matvec` and `rmatvec`."""
+
+    def __init__(self, operator: Any, is_complex: bool, chosen: Indices | None = None) -> None:
+        self.operator, self.is_complex, self.chosen = operator, is_complex, chosen
+        m, self._width = map(int, operator.shape)
+        self.shape = m, self._width if chosen is None else len(chosen)
+
+    def columns(self, J: Indices) -> Operator:
+        return Operator(
+            self.operator, self.is_complex, J if self.chosen is None else self.chosen[J]
+        )
+
+    def dense(self) -> Array:
+        (m, n), kind = self.shape, complex if self.is_complex else float
+        if m * n > MAX_ENTRIES:
+            raise ValueError(f"Phi has {m * n:,} entries; the limit is {MAX_ENTRIES:,}")
+        matrix = np.empty((m, n), kind)
+        for i in range(min(m, n)):
+            if m < n:
+                matrix[i] = self._adjoint_times(np.eye(1, m, i, kind)[0]).conj()
+            else:
+                matrix[:, i] = self._times(np.eye(1, n, i, kind)[0])
+        return matrix
+
+    @functools.cached_property
+    def lengths(self) -> Floats:
+        rng, m = np.random.default_rng(0), self.shape[0]
+        probes = (self._adjoint_times(rng.standard_normal(m)) for _ in range(_PROBES))
+        return np.asarray(np.sqrt(sum(np.abs(probe) ** 2 for probe in probes) / _PROBES))
+
+    def _times(self, x: Array) -> Array:
+        if self.chosen is not None:
+            few, x = x, np.zeros((self._width, *x.shape[1:]), x.dtype)
+            x[self.chosen] = few
+        return self._apply(self.operator.matvec, x)
+
+    def _adjoint_times(self, p: Array) -> Array:
+        image = self._apply(self.operator.rmatvec, p)
+        return image if self.chosen is None else image[self.chosen]
+
+    def _apply(self, product: Callable[[Array], Array], u: Array) -> Array:
+        """Users' functions mostly expect one flat vector, and may reuse or overwrite arrays."""
+        if u.ndim == 2:
+            return np.column_stack([self._apply(product, column) for column in u.T])
+        kind = complex if self.is_complex else float
+        return np.array(product(u.astype(kind)), kind).ravel()
+
+
+def is_operator(value: object) -> bool:
+    return hasattr(value, "matvec") and hasattr(value, "shape")
+
+
+def linear_map(value: MatrixLike, name: str) -> LinearMap:
+    """Check a real or complex matrix or operator, and leave it as sparse as it is."""
+    if isinstance(value, LinearMap):
+        return value
+    if is_operator(value):
+        check_matrix_shape(tuple(value.shape), name)
+        return _checked_operator(value, name)
+    if is_sparse_type(type(value)):
+        import scipy.sparse
+
+        check_matrix_shape(value.shape, name)
+        sparse = scipy.sparse.csc_array(value, copy=True)
+        sparse.data = numeric_array(sparse.data, name, allow_complex=True)
+        sparse.sum_duplicates()
+        return Stored(sparse)
+    array = numeric_array(value, name, allow_complex=True)
+    check_matrix_shape(array.shape, name)
+    # A product with a strided view would copy it each time.
+    return Stored(array if array.flags.forc else array.copy("K"))
+
+
+def _checked_operator(operator: Any, name: str) -> Operator:
+    """Try it on random vectors, since every proof rests on `rmatvec` being the adjoint."""
+    rng, (m, n) = np.random.default_rng(0), operator.shape
+    x, p = rng.standard_normal(n), rng.standard_normal(m)
+    # SciPy's operators say float64 unless told otherwise, whatever they return.
+    is_complex = np.dtype(getattr(operator, "dtype", float)).kind == "c"
+    if is_complex or np.iscomplexobj(operator.matvec(x.copy())):
+        is_complex, x, p = True, x + 1j * rng.standard_normal(n), p + 1j * rng.standard_normal(m)
+    try:
+        image, back = np.ravel(operator.matvec(x.copy())).copy(), operator.rmatvec(p.copy())
+    except (NotImplementedError, AttributeError) as error:
+        raise ValueError(f"{name} needs rmatvec, the product with its adjoint: {error}") from error
+    if not (np.isfinite(image).all() and np.isfinite(back).all()):
+        raise ValueError(f"{name} returns NaN or inf")
+    forward, backward = np.vdot(p, image), np.vdot(back, x)
+    typical = np.linalg.norm(image) * np.linalg.norm(p) / math.sqrt(m)
+    if abs(forward - backward) > _ADJOINT_ERROR * typical:
+        raise ValueError(
+            f"the rmatvec of {name} is not the adjoint of its matvec: for random x and p, "
+            f"⟨p, Φx⟩ = {forward:.6g} but ⟨Φᴴp, x⟩ = {backward:.6g}. Check its scale (an FFT "
+            'needs norm="ortho"), the complex conjugate, and that it keeps imaginary parts'
+        )
+    return Operator(operator, is_complex)
