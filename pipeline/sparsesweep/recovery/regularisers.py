@@ -103,7 +103,7 @@ def _checked_weights(weights: ArrayLike | None) -> Floats | None:
 
 def _checked_groups(groups: Any) -> int | NDArray[Any]:
     if isinstance(groups, numbers.Real):
-        return count(float(groups) if groups % 1 else int(groups), "the size of groups")
+        return count(float(groups), "the size of groups")
     try:
         labels = np.array(groups)
         np.sort(labels)
