@@ -8,9 +8,9 @@ import numpy as np
 import sparsesweep as ss
 from benchmarks import peers
 from benchmarks.timing import command_line_seconds, heading, row, timed
-from sparsesweep.models.ensembles import ENSEMBLES
 from sparsesweep.recovery.precompile import warm_up
 
+ENSEMBLES = ["gaussian", "rademacher", "unit-norm", "correlated", "partial-dct", "partial-hadamard"]
 PAPER_ALPHAS = [math.inf, *(40 / i for i in range(1, 41))]
 
 

@@ -9,7 +9,7 @@ import sparsesweep as ss
 from benchmarks import peers
 from benchmarks.timing import command_line_seconds, heading, row, timed
 from sparsesweep.experiments.phase_transition import trial as transition
-from sparsesweep.experiments.recovery_instances import draw_instance
+from sparsesweep.experiments.recovery_instances import draw_phi, draw_x0
 from sparsesweep.recovery.norms import norm
 from sparsesweep.recovery.precompile import warm_up
 
@@ -94,9 +94,9 @@ def phase_transition():
         verdicts, seconds = timed(lambda sweep=sweep: dict(sweep()), 3)
         peer_seconds = 0.0
         m, _ = transition.shape("gaussian", None, n, delta)
-        Phi, order, signs = draw_instance(draws, "gaussian", m, n)
+        Phi = draw_phi(draws, "gaussian", m, n)
         for cell, rho in enumerate(rhos):
-            x0 = ss.models.sparse_signal(order, signs, transition.sparsity(m, None, rho))
+            x0 = draw_x0(draws, Phi)(transition.sparsity(m, None, rho))
             y = Phi @ x0
             x = ss.recover(Phi, y).x
             assert verdicts[cell]["success"] == np.allclose(x, x0)

@@ -6,10 +6,11 @@ import warnings
 import cvxpy as cp
 import numpy as np
 
-from sparsesweep.models.ensembles import ENSEMBLES, draw_matrix
+from sparsesweep.models.ensembles import draw_matrix
 from sparsesweep.models.sparse_signals import signed_permutation, sparse_signal
 
 ALPHAS = [1, 1.0004, 1.3, 2, math.pi, 1500, 3000, math.inf]
+ENSEMBLES = ["gaussian", "rademacher", "unit-norm", "correlated", "partial-dct", "partial-hadamard"]
 KINDS = [*ENSEMBLES, "repeated-columns", "dependent-rows", "binary", "tall", "with-identity"]
 
 

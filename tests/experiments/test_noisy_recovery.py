@@ -11,7 +11,7 @@ from sparsesweep.cli.certify import certify_files
 from sparsesweep.experiment.seeds import Draws
 from sparsesweep.experiments.noisy_recovery.figures import figures
 from sparsesweep.experiments.noisy_recovery.trial import noisy_recovery, success
-from sparsesweep.experiments.recovery_instances import check_instance, draw_instance
+from sparsesweep.experiments.recovery_instances import check, draw_phi
 from sparsesweep.recovery.solvers import polish, tuning
 from sparsesweep.sweep.workflow.settings import shipped_workflows
 
@@ -104,13 +104,13 @@ def test_shipped_workflows_give_their_figures(client, tmp_path, name, stem):
 
 def test_a_given_matrix_sets_the_shape():
     given = np.arange(12.0).reshape(3, 4)
-    assert draw_instance(Draws(0, 0), given, None, None)[0] is given
-    assert check_instance(given, None, None, 5) == "k exceeds n"
+    assert draw_phi(Draws(0, 0), given, None, None) is given
+    assert check(given, None, None, 8, None, 5) == "k exceeds n"
     with pytest.raises(ValueError, match="says m = 2"):
-        check_instance(given, 2, 4, 1)
+        check(given, 2, 4, 8, None, 1)
     with pytest.raises(ValueError, match="needs the parameter m"):
-        check_instance("gaussian", None, 4, 1)
-    picked = {tuple(draw_instance(Draws(0, t), given, 2, None)[0][:, 0]) for t in range(20)}
+        check("gaussian", None, 4, 8, None, 1)
+    picked = {tuple(draw_phi(Draws(0, t), given, 2, None)[:, 0]) for t in range(20)}
     assert picked == {(0, 4), (0, 8), (4, 8)}
 
 

@@ -4,7 +4,7 @@ import scipy.optimize
 
 import sparsesweep as ss
 from sparsesweep.experiments.phase_transition.trial import phase_transition, shape
-from sparsesweep.experiments.recovery_instances import draw_instance
+from sparsesweep.experiments.recovery_instances import draw_phi, draw_x0
 
 
 def workflow(trials, **parameters):
@@ -16,9 +16,9 @@ def test_bisection_agrees_with_basis_pursuit_in_every_cell(trial):
     draws, ks = ss.Draws(0, trial), list(range(0, 21, 2))
     verdicts = dict(phase_transition(draws, n=40, m=20, k=ks))
     recovered = []
-    Phi, order, signs = draw_instance(draws, "gaussian", 20, 40)
+    Phi = draw_phi(draws, "gaussian", 20, 40)
     for k in ks:
-        x0 = ss.models.sparse_signal(order, signs, k)
+        x0 = draw_x0(draws, Phi)(k)
         x = scipy.optimize.linprog(np.ones(80), A_eq=np.hstack((Phi, -Phi)), b_eq=Phi @ x0).x
         recovered.append(np.allclose(x[:40] - x[40:], x0))
     assert 1 < sum(recovered) < len(ks)

@@ -114,15 +114,6 @@ def test_real_dtypes_refuse_complex_values(annotation, form):
         loaded(annotation, form(Z))
 
 
-def test_a_built_in_experiment_refuses_a_complex_file_before_any_work(tmp_path):
-    np.save(tmp_path / "z.npy", Z)
-    parameters = {"matrix": tmp_path / "z.npy", "k": 1, "alpha": 2}
-    workflow = {"experiment": "support-stability", "trials": 1, "parameters": parameters}
-    with pytest.raises(ValueError, match=r"Parameter matrix: .*z\.npy is complex"):
-        ss.run(workflow, tmp_path / "store")
-    assert not (tmp_path / "store").exists()
-
-
 @pytest.mark.parametrize("form", ["coo", "csr", "csc", "bsr", "dia", "lil", "dok"])
 @pytest.mark.parametrize("dtype", [float, np.float32, np.int8, bool])
 def test_a_sparse_matrix_has_the_digest_of_its_values(form, dtype):

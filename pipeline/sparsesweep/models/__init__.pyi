@@ -7,10 +7,17 @@ from .dictionary_signals import Outliers as Outliers
 from .dictionary_signals import SignalModel as SignalModel
 from .dictionary_signals import SignalNoise as SignalNoise
 from .dictionary_signals import draw_outliers as draw_outliers
+from .ensembles import COMPLEX_ENSEMBLES as COMPLEX_ENSEMBLES
+from .ensembles import STRUCTURED_ENSEMBLES as STRUCTURED_ENSEMBLES
 from .ensembles import Ensemble as Ensemble
 from .ensembles import draw_matrix as draw_matrix
+from .ensembles import draw_operator as draw_operator
 from .ensembles import why_impossible as why_impossible
 from .measurement_noise import Noise as Noise
 from .measurement_noise import draw_noise as draw_noise
+from .measurement_noise import draw_noise_at_snr as draw_noise_at_snr
+from .sparse_signals import NestedSignals as NestedSignals
+from .sparse_signals import Values as Values
+from .sparse_signals import draw_signals as draw_signals
 from .sparse_signals import signed_permutation as signed_permutation
 from .sparse_signals import sparse_signal as sparse_signal

@@ -67,7 +67,7 @@ def success(results: xr.Dataset, max_error: Any = None) -> xr.DataArray:
     outputs=outputs,
     varying=instances.SOLVER_DETAILS,
     success=success,
-    check=instances.check,
+    check=lambda matrix, m, n, degree, taps, k: instances.check(matrix, m, n, degree, taps, k),
     memory=instances.memory,
     warm_up=lambda: ss.recovery.warm_up(),
     figures=figures,
@@ -80,6 +80,8 @@ def noisy_recovery(
     n: instances.Columns | None = None,
     m: instances.Rows | None = None,
     correlation: instances.Correlation = 0.5,
+    degree: instances.Degree = 8,
+    taps: instances.Taps | None = None,
     k: list[instances.Sparsity],
     noise: ss.models.Noise = "uniform",
     impulses: Impulses = 0.05,
@@ -92,14 +94,15 @@ def noisy_recovery(
     keep: Keep = False,
 ) -> Iterator[tuple[int, dict[str, Any] | Exception]]:
     """Solve min ‖x‖₁ subject to ‖Φx − y‖_α ≤ τ for noisy y, and compare x with the prediction."""
-    Phi, order, signs = instances.draw_instance(draws, matrix, m, n, correlation)
+    Phi = instances.draw_phi(draws, matrix, m, n, correlation, degree, taps)
+    signals = instances.draw_x0(draws, Phi)
 
     # Cells come sorted, so one certificate and closed form serve all noise levels and τ.
     @functools.lru_cache(1)
     def noiseless(
         k: int, alpha: float
     ) -> tuple[Floats, ss.Certificate, ss.recovery.ClosedForm | None]:
-        x0 = ss.models.sparse_signal(order, signs, k)
+        x0 = signals(k)
         ss.for_replay(Phi=Phi, x0=x0)
         found = ss.certificate(Phi, x0, alpha, solver)
         has_form = found.regular and alpha in (1, 2, math.inf)
@@ -111,7 +114,7 @@ def noisy_recovery(
         start, previous = start if previous == (k[i], loss) else None, (k[i], loss)
         try:
             x0, found, form = noiseless(k[i], loss)
-            w = _noise(draws, noise, noise_level[i], Phi @ x0, impulses)
+            w = instances.draw_w(draws, Phi @ x0, noise, noise_level[i], None, impulses)
             y, bound = Phi @ x0 + w, size if tau else size * ss.recovery.norm(w, loss)
             ss.for_replay(Phi=Phi, x0=x0, w=w, y=y)
             start = ss.recover(Phi, y, bound, loss, solver, start=start)
@@ -124,11 +127,6 @@ def noisy_recovery(
             continue
         drawn = {"x0": x0, "noise_norm": ss.recovery.norm(w, loss), "tau_used": bound}
         yield i, drawn | _certified(Phi, found) | _predicted(form, w, bound) | observed
-
-
-def _noise(draws: ss.Draws, kind: str, level: float, clean: Floats, impulses: float) -> Floats:
-    """One draw serves every level, loss and τ of a trial, so that they are compared in pairs."""
-    return ss.models.draw_noise(draws.rng("w", kind, len(clean)), kind, level, clean, impulses)
 
 
 def _certified(Phi: Floats, found: ss.Certificate) -> dict[str, Any]:

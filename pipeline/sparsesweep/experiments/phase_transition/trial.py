@@ -11,7 +11,6 @@ import xarray as xr
 from pydantic import Field
 
 import sparsesweep as ss
-from sparsesweep.core.arrays import Floats
 from sparsesweep.experiments import recovery_instances as instances
 from sparsesweep.experiments.phase_transition.figures import figures
 
@@ -30,7 +29,7 @@ def nearest(value: float) -> int:
 
 
 def shape(
-    matrix: str | Floats, m: int | None, n: int | None, delta: float | None
+    matrix: instances.MatrixOrName, m: int | None, n: int | None, delta: float | None
 ) -> tuple[int, int]:
     if delta is not None:
         m = nearest(delta * instances.matrix_shape(matrix, 1, n, fewer_rows=True)[1])
@@ -47,7 +46,7 @@ def gaussian_threshold(m: int, n: int) -> float:
 
 
 def check(
-    matrix: str | Floats,
+    matrix: instances.MatrixOrName,
     m: int | None,
     n: int | None,
     delta: float | None,
@@ -57,10 +56,12 @@ def check(
     if m is not None and delta is not None:
         raise ValueError("give either m or delta, not both")
     m, n = shape(matrix, m, n, delta)
-    return instances.check_instance(matrix, m, n, sparsity(m, k, rho), fewer_rows=True)
+    return instances.check_x0(n, sparsity(m, k, rho)) or instances.check_phi(matrix, m, n)
 
 
-def memory(matrix: str | Floats, m: int | None, n: int | None, delta: float | None) -> int:
+def memory(
+    matrix: instances.MatrixOrName, m: int | None, n: int | None, delta: float | None
+) -> int:
     return 64 * math.prod(shape(matrix, m, n, delta))
 
 
@@ -89,13 +90,16 @@ def phase_transition(
     m: instances.Rows | None = None,
     delta: Delta | None = None,
     correlation: instances.Correlation = 0.5,
+    degree: instances.Degree = 8,
+    taps: instances.Taps | None = None,
     k: list[instances.Sparsity] | None = None,
     rho: list[Rho] | None = None,
     solver: ss.recovery.Solver = "fast",
 ) -> Iterator[tuple[int, dict[str, Any] | Exception]]:
     """Decide whether a k-sparse x⁰ is the unique solution of basis pursuit."""
     m, n = shape(matrix, m, n, delta)
-    Phi, order, signs = instances.draw_instance(draws, matrix, m, n, correlation)
+    Phi = instances.draw_phi(draws, matrix, m, n, correlation, degree, taps)
+    signals = instances.draw_x0(draws, Phi)
     ks = k or [sparsity(m, None, share) for share in rho or []]
 
     # Two cells beside the Gaussian threshold mostly settle all; if not, the steps double.
@@ -109,7 +113,7 @@ def phase_transition(
         reach = min(max(step - 2, 0), len(cells) // 2)
         middle = min(max(closest, reach), len(cells) - 1 - reach)
         below, cell, above = cells[:middle], cells[middle], cells[middle + 1 :]
-        x0 = ss.models.sparse_signal(order, signs, ks[cell])
+        x0 = signals(ks[cell])
         ss.for_replay(Phi=Phi, x0=x0)
         try:
             verdict = ss.identifiability(Phi, x0, solver)

@@ -39,7 +39,7 @@ def success(results: xr.Dataset, max_excess: Any = 0) -> xr.DataArray:
     outputs=OUTPUTS,
     varying=instances.SOLVER_DETAILS,
     success=success,
-    check=instances.check,
+    check=lambda matrix, m, n, degree, taps, k: instances.check(matrix, m, n, degree, taps, k),
     memory=instances.memory,
     warm_up=lambda: ss.recovery.warm_up(),
     figures=figures,
@@ -52,13 +52,16 @@ def support_stability(
     n: instances.Columns | None = None,
     m: instances.Rows | None = None,
     correlation: instances.Correlation = 0.5,
+    degree: instances.Degree = 8,
+    taps: instances.Taps | None = None,
     k: list[instances.Sparsity],
     alpha: list[instances.Alpha] | None = None,
     inv_alpha: list[instances.InverseAlpha] | None = None,
     solver: ss.recovery.Solver = "fast",
 ) -> Iterator[tuple[int, dict[str, Any] | Exception]]:
     """Find the minimum-norm certificate of a k-sparse x⁰, and the size of its extended support."""
-    Phi, order, signs = instances.draw_instance(draws, matrix, m, n, correlation)
+    Phi = instances.draw_phi(draws, matrix, m, n, correlation, degree, taps)
+    signals = instances.draw_x0(draws, Phi)
     losses = instances.alphas(alpha, inv_alpha)
     witness: ss.Certificate | None = None
     for sparsity, group in itertools.groupby(range(len(k)), key=k.__getitem__):
@@ -67,7 +70,7 @@ def support_stability(
         if witness is not None:
             yield from ((cell, _outputs(witness)) for cell in cells)
             continue
-        x0 = ss.models.sparse_signal(order, signs, sparsity)
+        x0 = signals(sparsity)
         ss.for_replay(Phi=Phi, x0=x0)
         answers = ss.certificate_path(
             Phi, x0, [losses[c] for c in cells], solver, return_errors=True
