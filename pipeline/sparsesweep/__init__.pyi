@@ -2,6 +2,7 @@ from . import analysis as analysis
 from . import dictionary as dictionary
 from . import models as models
 from . import recovery as recovery
+from . import theory as theory
 from .analysis.export import export as export
 from .analysis.report import report as report
 from .analysis.results import open_results as open_results
@@ -51,4 +52,5 @@ from .sweep.run import run as run
 
 __version__: str
 from .sweep.study.merge import merge as merge
+from .theory.excess import expected_excess as expected_excess
 from .theory.phase_transition import donoho_tanner as donoho_tanner

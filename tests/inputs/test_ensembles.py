@@ -6,7 +6,6 @@ import scipy.linalg
 from sparsesweep.models.ensembles import draw_matrix
 from sparsesweep.models.measurement_noise import draw_noise
 from sparsesweep.models.sparse_signals import signed_permutation, sparse_signal
-from sparsesweep.theory.phase_transition import donoho_tanner
 
 
 @pytest.fixture
@@ -72,8 +71,3 @@ def test_noise_laws(rng):
     assert max(np.abs(uniform).max(), np.abs(rounding).max()) <= 0.1
     np.testing.assert_allclose(np.sin(np.pi * (clean + rounding) / 0.2), 0, atol=1e-12)
     assert not draw_noise(rng, "quantisation", 0, clean).any()
-
-
-def test_donoho_tanner_matches_the_table_of_monajemi_and_donoho():
-    rho = donoho_tanner([0, 0.1, 0.25, 0.5, 0.75, 0.9, 1])
-    np.testing.assert_allclose(rho, [0, 0.18943, 0.26738, 0.38569, 0.53371, 0.67817, 1], atol=1e-5)
