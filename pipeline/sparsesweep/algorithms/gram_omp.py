@@ -1,0 +1,190 @@
+"""OMP on correlations and columns of the Gram matrix, for one signal or for many.
+
+Let q₀, q₁, … be the chosen columns, made orthonormal. Choosing φ_j at step i gives
+
+    Φᴴq_i = (Φᴴφ_j − Σ_t ⟨q_t, φ_j⟩·Φᴴq_t) / pivot,     Φᴴr ← Φᴴr − ⟨q_i, y⟩·Φᴴq_i,
+
+and every number on the right is an entry of an earlier Φᴴq_t or of Φᴴr. So no step needs Φ.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sparsesweep.algorithms.selection import best, largest, squared
+from sparsesweep.core.arrays import Floats, Indices
+from sparsesweep.core.compilation import compiled
+from sparsesweep.core.operators import Array
+
+NEGLIGIBLE = 1e-13  # a correlation, over ‖y‖, that rounding could explain
+DEPENDENT = 1e-14  # likewise a unit column's squared distance from those chosen
+_FINISHED = -1
+
+
+class Pursuit(NamedTuple):
+    """The working arrays, for at most k steps among n columns."""
+
+    u: Array  # Φᴴr
+    projections: Array  # row t is Φᴴq_t
+    support: Indices
+    weights: Array  # ⟨q_t, y⟩, and in the end the coefficients
+
+
+def omp_many(D: Array, X: Array, k: int) -> tuple[Indices, Array]:
+    """Code each column of X with at most k of D's columns, which have length 1 or 0.
+
+    Returns the atoms, in the order chosen, and their coefficients, both with a row for each
+    signal. A signal that needs fewer than k atoms is padded with atom −1 and coefficient 0.
+    Nothing is checked, and the squares of X must be within the range of float64.
+    """
+    correlations = X.T @ D.conj()
+    gram = np.ascontiguousarray(D.T @ D.conj(), correlations.dtype)
+    return _pursue_each(gram, np.ascontiguousarray(correlations), k)
+
+
+@compiled
+def _pursue_each(gram: Array, correlations: Array, k: int) -> tuple[Indices, Array]:
+    signals, n = correlations.shape
+    atoms, values = np.empty((signals, k), np.intp), np.empty((signals, k), gram.dtype)
+    state, slots = _start(np.empty(n, gram.dtype), k), np.arange(n)
+    for signal in range(signals):
+        energy = 0.0
+        for j in range(n):
+            state.u[j] = correlations[signal, j]
+            energy += squared(state.u[j])
+        steps, _ = _pursue(state, 0, gram, slots, NEGLIGIBLE**2 * energy, math.inf)
+        _substitute(state, steps)
+        for i in range(k):
+            atoms[signal, i] = state.support[i] if i < steps else -1
+            values[signal, i] = state.weights[i] if i < steps else 0.0
+    return atoms, values
+
+
+@compiled
+def omp_one(
+    stored: Array, is_transposed: bool, scales: Floats, y: Array, k: int, tolerance: float
+) -> tuple[Array, int, float]:
+    """Return x, the number of steps and the least pivot, for Φ·diag(scales) with unit columns.
+
+    `stored` is Φ or Φᵀ, in C order. Gram columns are computed when they are needed, together with
+    those of the next most correlated columns, since one pass over Φ then serves several steps.
+    """
+    m, n = len(y), len(scales)
+    batch = 4 + k // 5
+    gram, slots, known = np.empty((2 * k + batch, n), y.dtype), np.empty(n, np.intp), 0
+    for j in range(n):
+        slots[j] = -1
+    _correlate(stored, is_transposed, scales, y.reshape(1, m), gram[:1])
+    state, steps, energy = _start(gram[0].copy(), k), 0, 0.0
+    for i in range(m):
+        energy += squared(y[i])
+    floor, enough = NEGLIGIBLE**2 * energy, (1 + DEPENDENT - tolerance**2) * energy
+    while True:
+        steps, needed = _pursue(state, steps, gram, slots, floor, enough)
+        if needed == _FINISHED:
+            break
+        if known + batch > len(gram):  # full of wrong guesses, and of columns that are done with
+            known = 0
+            for j in range(n):
+                slots[j] = -1
+        unknown = state.u.copy()
+        for j in range(n):
+            unknown[j] *= slots[j] < 0
+        unknown[needed] *= 2  # so that no tie leaves it out
+        wanted = largest(unknown, min(batch, 2 * (k - steps)))
+        columns = np.empty((len(wanted), m), y.dtype)
+        for t, j in enumerate(wanted):
+            slots[j] = known + t
+            for i in range(m):
+                columns[t, i] = scales[j] * (stored[j, i] if is_transposed else stored[i, j])
+        _correlate(stored, is_transposed, scales, columns, gram[known : known + len(wanted)])
+        known += len(wanted)
+    _substitute(state, steps)
+    x, least_pivot = np.zeros(n, y.dtype), 1.0
+    for i in range(steps):
+        x[state.support[i]] = state.weights[i]
+        least_pivot = min(least_pivot, state.projections[i, state.support[i]].real)
+    return x, steps, least_pivot
+
+
+@compiled
+def _start(u: Array, k: int) -> Pursuit:
+    return Pursuit(u, np.empty((k, len(u)), u.dtype), np.empty(k, np.intp), np.empty(k, u.dtype))
+
+
+@compiled
+def _pursue(
+    state: Pursuit, steps: int, gram: Array, slots: Indices, floor: float, enough: float
+) -> tuple[int, int]:
+    """Go on from `steps` steps, and return their new number and the Gram column that is missing.
+
+    Φᴴφ_j is `gram[slots[j]]`, unless that slot is negative. It finishes after k steps, when no
+    squared correlation is above `floor`, or when ‖Φx‖² reaches `enough`.
+    """
+    u, projections, support, weights = state
+    explained = 0.0
+    for t in range(steps):
+        explained += squared(weights[t])
+    while steps < len(support) and explained < enough:
+        j = best(u)
+        if not squared(u[j]) > floor:
+            break
+        if slots[j] < 0:
+            return steps, j
+        new = projections[steps]
+        _orthogonalise(gram[slots[j]], projections, steps, j, new)
+        if new[j].real > DEPENDENT:
+            inverse_pivot = 1 / math.sqrt(new[j].real)
+            weight = u[j] * inverse_pivot
+            for i in range(len(u)):
+                new[i] *= inverse_pivot
+                u[i] -= weight * new[i]
+            support[steps], weights[steps] = j, weight
+            explained += squared(weight)
+            steps += 1
+        u[j] = 0
+    return steps, _FINISHED
+
+
+@compiled
+def _orthogonalise(column: Array, Q: Array, steps: int, j: int, out: Array) -> None:
+    """Set out = column − Σ_t conj(Q[t, j])·Q[t], over the first `steps` rows, four at a time."""
+    for i in range(len(out)):
+        out[i] = column[i]
+    for t in range(0, steps - 3, 4):
+        a, b = Q[t, j].conjugate(), Q[t + 1, j].conjugate()
+        c, d = Q[t + 2, j].conjugate(), Q[t + 3, j].conjugate()
+        for i in range(len(out)):
+            out[i] -= a * Q[t, i] + b * Q[t + 1, i] + c * Q[t + 2, i] + d * Q[t + 3, i]
+    for t in range(steps - steps % 4, steps):
+        a = Q[t, j].conjugate()
+        for i in range(len(out)):
+            out[i] -= a * Q[t, i]
+
+
+@compiled
+def _substitute(state: Pursuit, steps: int) -> None:
+    """Turn the weights of the q_t into the coefficients of the chosen columns."""
+    _, projections, support, weights = state
+    for t in range(steps - 1, -1, -1):
+        rest = weights[t]
+        for later in range(t + 1, steps):
+            rest -= projections[t, support[later]].conjugate() * weights[later]
+        weights[t] = rest * (1 / projections[t, support[t]].real)
+
+
+@compiled
+def _correlate(stored: Array, is_transposed: bool, scales: Floats, V: Array, out: Array) -> None:
+    """Set each row of `out` to the correlations of the unit columns with that row of V."""
+    conjugate = np.empty(V.shape, V.dtype)
+    for t in range(len(V)):
+        for i in range(V.shape[1]):
+            conjugate[t, i] = V[t, i].conjugate()
+    if is_transposed:
+        np.dot(conjugate, stored.T, out)
+    else:
+        np.dot(conjugate, stored, out)
+    for t in range(len(V)):
+        for j in range(len(scales)):
+            out[t, j] = out[t, j].conjugate() * scales[j]
