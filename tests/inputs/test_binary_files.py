@@ -112,12 +112,11 @@ def test_a_file_with_several_arrays_asks_which(tmp_path, suffix):
     ("array", "cause"),
     [
         (np.array([{}]), "never unpickled"),
-        (A * 1j, "complex"),
         (A * np.nan, "NaN"),
         (np.ones((2, 2, 2)), "shape"),
     ],
 )
-def test_arrays_that_are_not_real_matrices(tmp_path, array, cause):
+def test_arrays_that_are_no_finite_matrices(tmp_path, array, cause):
     np.save(tmp_path / "a.npy", array)
     with pytest.raises(ValueError, match=cause):
         load_matrix(tmp_path / "a.npy")

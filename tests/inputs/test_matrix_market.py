@@ -55,7 +55,7 @@ def test_zeros_have_no_sign(tmp_path, head):
         (BANNER + "array real general\n1 1\n1\n2\n", "promises 1 entries, but it has 2"),
         (BANNER + "array real general\n1 1\n1,5\n", "'1,5'"),
         (BANNER + "array real symmetric\n1 2\n1\n2\n", "marked symmetric, but is 1×2"),
-        (BANNER + "array complex general\n1 1\n1 2\n", "complex"),
+        (BANNER + "array complex general\n1 1\n1\n", "must hold 2 number"),
         (BANNER + "coordinate real general\n1 1 1\n1 1 1 5\n", "3 number"),
         (BANNER + "coordinate real general\n2 2 1\n0 1 5\n", r"\(0, 1\) is no position"),
         (BANNER + "coordinate real symmetric\n2 2 2\n1 2 5\n2 1 5\n", "both triangles"),

@@ -61,6 +61,10 @@ EITHER = [
 DENSE = [
     ("a.npy", lambda path, A: np.save(path, np.asfortranarray(A, np.complex64))),
     ("a.npz", np.savez),
+    ("a.txt", np.savetxt),
+    ("a.txt", lambda path, A: np.savetxt(path, A, fmt="%8.3f")),
+    ("a.csv.gz", lambda path, A: np.savetxt(path, A, delimiter=",")),
+    ("a.csv", lambda path, A: pd.DataFrame(A).to_csv(path)),
     ("a.h5", save_hdf5),
 ]
 SPARSE = [("a.npz", sp.save_npz)]
@@ -82,8 +86,7 @@ def test_complex_files(tmp_path, name, save, form):
     sparse, digest, _ = loaded(sp.csr_array, path)
     np.testing.assert_array_equal(sparse.toarray(), Z, strict=True)
     assert digest == loaded(sp.csc_matrix, sp.lil_array(Z))[1] != loaded(sp.sparray, Z.conj())[1]
-    with pytest.raises(ValueError, match="is complex; only real"):
-        ss.load_matrix(path)
+    np.testing.assert_array_equal(ss.load_matrix(path), Z, strict=True)
 
 
 @pytest.mark.parametrize("symmetry", ["symmetric", "skew-symmetric", "hermitian"])

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sparsesweep.files import matrices
+from sparsesweep.files import load_labels, matrices
 from sparsesweep.files.matrices import load_matrix, load_vector
 from sparsesweep.files.text_tables import parse_table
 
@@ -80,7 +80,15 @@ def test_text_as_people_save_it(tmp_path, text):
         ("x,2\n4,5\n", "'x'"),
         ("NA,2,3\n1,5,6\n", "'NA'"),
         ("1_0,2\n4,5\n", "'1_0'"),
-        ("1+2i,3i\n4,5\n", "not a finite real number"),
+        ("1+2i,3+4\n4,5\n", "value 2 on line 1.*not a finite number"),
+        ("1,(3)\n4,5\n", r"'\(3\)'"),
+        ("1+2i,inf\n4,5\n", "'inf'"),
+        ("(1+2j),(nan+0j)\n4,5\n", "nan"),
+        ("1,5+2i\n3,25-i\n", "decimal comma, or two columns"),
+        ("i\n1+i\n2\n", "lone i"),
+        ("i,i\n1,2\n", "lone i"),
+        ("i,1\ni,2\n", "lone i"),
+        ("i,7,2\n10,0.5,1\n35,2,2.5\n", "lone i"),
         ("#DIV/0!\n4\n", "#DIV/0!"),
         ("a,b,c\n1,2,\n3,4,\n", "column 'c' has no value"),
         (",0,1\n0,0.5,\n1,1.5,\n", "column '1' has no value"),
@@ -117,6 +125,10 @@ def test_ambiguous_or_damaged_text_names_the_cause(tmp_path, text, cause):
     [
         ("1,2,3", [[1, 2, 3]]),
         ("1,2,3\n4,5,6.5\n", [[1, 2, 3], [4, 5, 6.5]]),
+        ("1 -2i\n3 4\n", [[1, -2j], [3, 4]]),
+        ("i,-i\n1,1\n", [[1j, -1j], [1, 1]]),
+        ("i,j\n1,2i\n", [[1, 2j]]),
+        ("1,5+2,5i\n3\n", [[1.5 + 2.5j], [3]]),
         ("1,-1\n1,1", [[1, -1], [1, 1]]),
         ("a,b\n0,1\n1,0", [[0, 1], [1, 0]]),
         ('Title\n"0,5",1\n"1,5",2\n', [[0.5, 1], [1.5, 2]]),
@@ -131,6 +143,44 @@ def test_ambiguous_or_damaged_text_names_the_cause(tmp_path, text, cause):
 )
 def test_small_tables(text, rows):
     assert parse_table(text).tolist() == rows
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0+1i,1.5-2i,3\n-0-1i,1e-03+1i,0+0i\n",  # MATLAB
+        "A =\n\n  0.0 + 1.0i   1.5 - 2.0i   3.0 + 0.0i\n  0.0 - 1.0i  1e-3 + 1.0i  0.0 + 0.0i",
+        "a,b,c\n1j,(1.5-2j),(3+0j)\n(-0-1j),(0.001+1j),0j\n",  # pandas
+        " (0+1j)  (1.5+-2j)  (3+0j)\n (0+-1j)  (1e-3+1j)  (0+0j)\n",  # older NumPy
+        "i,1.5-2i,3\n-i,0.001+i,0\n",  # a spreadsheet
+        "x;y;z\nj;1,5-2j;3\n-j;1E-03+j;0\n",
+        '"","V1","V2","V3"\n"1",0+1i,1.5-2i,3+0i\n"2",0-1i,0.001+1i,0+0i\n',  # R
+        "0.0 + 1.0im\t1.5 - 2.0im\t3.0 + 0.0im\n0.0 - 1.0im\t0.001 + 1.0im\t0.0 + 0.0im\n",  # Julia
+        "1i 1.5-2i 3\n-1i 0.001+1i 0\n",
+        OCTAVE.format("complex matrix") + " (0,1) (1.5,-2) (3,0)\n (-0,-1) (0.001,1) (0,0)\n",
+    ],
+)
+def test_complex_text(tmp_path, text):
+    expected = np.array([[1j, 1.5 - 2j, 3], [-1j, 0.001 + 1j, 0]])
+    np.testing.assert_array_equal(load_matrix(text_file(tmp_path, text)), expected, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("3 3 7", [3, 3, 7]),
+        ("group\n3\n3\n7.0\n", [3, 3, 7]),
+        (",0\n0,3\n1,3\n2,7\n", [3, 3, 7]),
+        ("a, a, e1", ["a", "a", "e1"]),
+        ("\ufeffleft arm\r\nleft arm\r\n7\r\n\r\n", ["left arm", "left arm", "7"]),
+        ('# genes\n,pathway\n0,"x, y"\n1,"x, y"\n2,z\n', ["x, y", "x, y", "z"]),
+    ],
+)
+def test_labels(tmp_path, text, labels):
+    file = text_file(tmp_path, text)
+    assert repr(load_labels(file, 3).tolist()) == repr(labels)
+    with pytest.raises(ValueError, match="must hold 5 labels"):
+        load_labels(file, 5)
 
 
 def test_vectors(tmp_path):

@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 import scipy.io
+from numpy.typing import NDArray
 
 from sparsesweep.core import arrays
-from sparsesweep.core.arrays import Floats
 from sparsesweep.files.checks import check_size, memory_limit
 from sparsesweep.files.matlab import read_mat
 from sparsesweep.files.matrix_market import parse_matrix_market
@@ -26,7 +26,7 @@ from sparsesweep.files.text_tables import parse_table
 
 MAX_TEXT_BYTES = 2**30
 _MEMORY_PER_BYTE, _MEMORY_PER_LINE = 16, 512  # what parsing text takes at worst, in bytes
-_ARCHIVES = (".npz", ".mat", ".h5", ".hdf5")
+ARCHIVES = (".npz", ".mat", ".h5", ".hdf5")
 _MATRIX_MARKET_NAME = re.compile(r"(?i)\.(mtx|mm)(\.gz)?$")
 _OCTAVE_TYPE = re.compile(r"# name: .*\n# type: (?:global )?(.*)")
 # What the format libraries raise on a damaged file.
@@ -48,12 +48,13 @@ _DAMAGE = (
 )
 
 
-def load_matrix(path: str | os.PathLike[str], name: str | None = None) -> Floats:
+def load_matrix(path: str | os.PathLike[str], name: str | None = None) -> NDArray[Any]:
     """Read a matrix from a .npy, .npz, .mat, HDF5, Matrix Market or text (CSV, TSV) file.
 
     `name`, or a path of the form "file.mat:A", picks one of several arrays. The result is a
-    dense, finite, two-dimensional float64 array; a flat array becomes one row. A file that is
-    damaged, ambiguous or too large for memory raises a ValueError that names the cause.
+    dense, finite, two-dimensional array, complex128 if the file is complex and else float64; a
+    flat array becomes one row. A file that is damaged, ambiguous or too large for memory raises a
+    ValueError that names the cause.
 
     >>> np.savetxt("Phi.csv", np.eye(2, 3), delimiter=",")
     >>> ss.load_matrix("Phi.csv").shape
@@ -64,7 +65,8 @@ def load_matrix(path: str | os.PathLike[str], name: str | None = None) -> Floats
         check_size(array.shape)
     except ValueError as error:
         raise ValueError(f"cannot read {split_array_name(path)[0]}: {error}") from None
-    return np.require(arrays.matrix(array, os.fspath(path)), requirements=["C", "W"])
+    values = arrays.numeric_array(array, os.fspath(path), allow_complex=True)
+    return np.require(values, requirements=["C", "W"])
 
 
 def read_matrix(path: str | os.PathLike[str], name: str | None = None) -> Any:
@@ -83,7 +85,7 @@ def read_matrix(path: str | os.PathLike[str], name: str | None = None) -> Any:
     return rows
 
 
-def load_vector(path: str | os.PathLike[str], name: str | None = None) -> Floats:
+def load_vector(path: str | os.PathLike[str], name: str | None = None) -> NDArray[Any]:
     """Read one row or one column, in any format of `load_matrix`, as a flat array.
 
     >>> np.savetxt("x0.txt", [0.5, 0, -1])
@@ -100,7 +102,7 @@ def load_vector(path: str | os.PathLike[str], name: str | None = None) -> Floats
 def split_array_name(path: str | os.PathLike[str]) -> tuple[Path, str | None]:
     """Split "file.mat:A" into the file and the name of the array, which is None if absent."""
     file, _, name = os.fspath(path).rpartition(":")
-    if Path(file).suffix.lower() in _ARCHIVES:
+    if Path(file).suffix.lower() in ARCHIVES:
         return Path(file).expanduser(), name or None
     return Path(path).expanduser(), None
 
@@ -120,7 +122,7 @@ def _read(file: Path, name: str | None) -> Any:
     suffix = file.suffix.lower()
     if suffix == ".npz":
         return read_npz(file, name)
-    if suffix in _ARCHIVES:
+    if suffix in ARCHIVES:
         import h5py  # slow to import, and most files do not need it
 
         from sparsesweep.files.hdf5 import read_hdf5
@@ -135,20 +137,20 @@ def _read(file: Path, name: str | None) -> Any:
         )
     if suffix == ".npy":
         return read_npy(file)
-    text = _read_text(file)
+    text = read_text(file)
     if _MATRIX_MARKET_NAME.search(file.name) or re.match(r"(?i)\s*%+ *MatrixMarket", text):
         return parse_matrix_market(text)
-    _check_octave_type(text)
-    return parse_table(text)
+    return parse_table(_from_octave(text))
 
 
-def _check_octave_type(text: str) -> None:
+def _from_octave(text: str) -> str:
     """Octave's other types list triplets, a diagonal or one long column, which look like tables."""
     kinds = [kind.strip() for kind in _OCTAVE_TYPE.findall(text)]
     if not kinds or not re.search(r"# (Created by Octave|columns: \d|ndims: \d)", text):
-        return
-    if kinds not in (["matrix"], ["float matrix"]) or "\n# ndims:" in text:
+        return text
+    if not re.fullmatch("(float )?(complex )?matrix", ",".join(kinds)) or "\n# ndims:" in text:
         raise ValueError("it is Octave's text, but not one dense matrix; save it with -v7")
+    return re.sub(r"\((\S+),(\S+)\)", r"\1+\2i", text)
 
 
 def _is_binary(file: Path) -> bool:
@@ -158,7 +160,7 @@ def _is_binary(file: Path) -> bool:
     return b"\0" in start or start.startswith(b"MATLAB")
 
 
-def _read_text(file: Path) -> str:
+def read_text(file: Path) -> str:
     memory = memory_limit()
     limit, most_lines = min(MAX_TEXT_BYTES, memory // _MEMORY_PER_BYTE), memory // _MEMORY_PER_LINE
     rule = f"the limit for text is {limit:,} bytes, unpacked, in {most_lines:,} lines; save as .npy"

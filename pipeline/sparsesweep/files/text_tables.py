@@ -7,28 +7,35 @@ from itertools import takewhile
 
 import numpy as np
 
-from sparsesweep.core.arrays import Floats
+from sparsesweep.core.operators import Array
 
 _FAILED = r"#([A-Z/0]+[!?]|N/A)"  # a spreadsheet's #DIV/0! and its like
 _MISSING = rf"{_FAILED}|\W*(?i:nan?|n/a|null|none|missing|inf(inity)?)\W*$"
 _DATE, _BOOLEAN = r"\d{4}-\d\d-\d\d", r"\W*(?i:true|false)$"
+_NO_DIGITS = rf"{_BOOLEAN}|[+-][ij]$"  # numbers all the same
 # A cell is a number (readable or not), a word, or neither: a value that is missing.
-_is_number = re.compile(rf"{_BOOLEAN}|(?!{_DATE})\W*\d").match
-_is_word = re.compile(rf"{_DATE}|(?!{_MISSING}|{_BOOLEAN})\W*[^\W\d]").match
+_is_number = re.compile(rf"{_NO_DIGITS}|(?!{_DATE})\W*\d").match
+_is_word = re.compile(rf"{_DATE}|(?!{_MISSING}|{_NO_DIGITS})\W*[^\W\d]").match
 _NO_ROW = re.compile(rf'(?!""$)[\s,;|"]*$|\s*(%|```|(?!{_FAILED})#)|(?=\W*$).*(---|===)')
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-_DECIMAL_COMMA = re.compile(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?")
+_PART = r"\d+(,\d+)?([eE][+-]?\d+)?"
+_DECIMAL_COMMA = re.compile(rf"[+-]?({_PART}|({_PART}[+-])?({_PART})?[ij])")
+# The gaps in MATLAB's and Julia's 1 + 2i, and in NumPy's padded (  1+  2j).
+_GAP = re.compile(r"(?<=[\d.]) *([+-]) +(?=-?[\d.][\d.,eE+-]*[ij])|(\() +")
+_UNITS = ({"i"}, {"j"})  # a spreadsheet writes √−1 so
+_RESPELLED = str.maketrans(",di_", ".ej?")
 _COUNTS = (["0", "1", "2"], ["1", "2", "3"])
 _LONG_RUN = 6  # so many evenly rising whole numbers are no accident
 
 
-def parse_table(text: str) -> Floats:
+def parse_table(text: str) -> Array:
     """Return the numbers of a table separated by commas, semicolons, tabs, bars or spaces."""
     lines = text.replace("−", "-").split("\n")
     places = [place for place, line in enumerate(lines, start=1) if not _NO_ROW.match(line)]
     if not places:
         raise ValueError("it holds no numbers")
     lines = [lines[place - 1] for place in places]
+    lines = [_GAP.sub(r"\1\2", line) if _may_be_complex(line) else line for line in lines]
     separator = _separator(lines)
     quoted_labels = re.fullmatch(r'"\d+"[^"]+', lines[-1])
     lines = [_with_tabs(line, separator) for line in lines]
@@ -54,7 +61,16 @@ def parse_table(text: str) -> Floats:
     values = _values(rows, places)
     if len(rows) > 1:
         _refuse_doubtful_labels(header, _cells(rows[0]), _side(rows), values, places[0])
+    # A lone i is doubtful where it was dropped, or where it stands as the only imaginary value.
+    imaginary = int(np.count_nonzero(values.imag)) if np.iscomplexobj(values) else 0
+    edges = header * bool(imaginary or header[1:]), side * worded, top[:1] * (imaginary == 1)
+    if any(set(edge) in _UNITS for edge in edges):
+        raise ValueError("a lone i or j could be a name or a value; remove it, or write 1i if data")
     return values
+
+
+def _may_be_complex(line: str) -> bool:
+    return "i" in line or "j" in line
 
 
 def _separator(lines: list[str]) -> str:
@@ -117,7 +133,7 @@ def _are_numbered(top: list[str], side: list[str]) -> bool:
 
 
 def _refuse_doubtful_labels(
-    header: list[str], top: list[str], side: list[str], values: Floats, place: int
+    header: list[str], top: list[str], side: list[str], values: Array, place: int
 ) -> None:
     def stands_out(edge: list[str], unlike_the_rest: bool | np.bool_) -> bool:
         striking = len(edge) >= _LONG_RUN or edge[:2] == ["0", "1"] or unlike_the_rest
@@ -134,21 +150,22 @@ def _refuse_doubtful_labels(
         raise ValueError(f"{doubt}; remove it, or write {side[0]}.0 on line {place} if data")
 
 
-def _values(rows: list[str], places: list[int]) -> Floats:
+def _values(rows: list[str], places: list[int]) -> Array:
     commas = (cell for row in rows if "," in row for cell in _cells(row) if "," in cell)
     if first := next(commas, None):
         thousands = _THOUSANDS.fullmatch(first) and all(map(_THOUSANDS.fullmatch, commas))
         if thousands or any("." in row for row in rows):
             doubt = f"the comma in {first!r:.40} could mark decimals, thousands or columns"
             raise ValueError(f"{doubt}; write plain numbers with decimal points, and one separator")
+    kind = complex if any(map(_may_be_complex, rows)) else float
     with suppress(ValueError):
-        plain = (row.replace(",", ".") or "nan" for row in rows)
-        values = np.loadtxt(plain, delimiter="\t", comments=None, ndmin=2)
+        plain = (row.replace(",", ".").replace("i", "j") or "nan" for row in rows)
+        values = np.loadtxt(plain, kind, delimiter="\t", comments=None, ndmin=2)
         if np.isfinite(values).all():
             return values
     # Go cell by cell, to read rarer spellings and to name the first cell that is wrong.
     width, hint = rows[0].count("\t") + 1, f"; if line {places[0]} is a heading, put # before it"
-    values = np.empty((len(rows), width))
+    values = np.empty((len(rows), width), kind)
     for i, (place, cells) in enumerate(zip(places, map(_cells, rows), strict=True)):
         if len(cells) != width:
             cause = f"line {place} has {len(cells)} values, but line {places[0]} has {width}"
@@ -156,15 +173,17 @@ def _values(rows: list[str], places: list[int]) -> Floats:
         values[i] = [_number_or_nan(cell) for cell in cells]
         for j in np.flatnonzero(~np.isfinite(values[i])):
             found = f"{cells[j]!r:.40}" if cells[j] else "empty"
-            cause = f"value {j + 1} on line {place} is {found}, not a finite real number"
+            cause = f"value {j + 1} on line {place} is {found}, not a finite number"
             if any(map(_is_word, _cells(rows[-1])[j : j + 1])) and i < len(rows) - 1:
                 raise ValueError(f"{cause}; only the first column may hold text")
             raise ValueError(cause + (hint if i == 0 else ""))
     return values
 
 
-def _number_or_nan(cell: str) -> float:
+def _number_or_nan(cell: str) -> complex:
     spelling = {"true": "1", "false": "0"}.get(cell.lower(), cell.lower())
-    with suppress(ValueError):  # Fortran writes 1.0D+00, and Python alone reads 1_0
-        return float(spelling.replace(",", ".").replace("d", "e").replace("_", "?"))
+    # Fortran writes 1.0D+00 and Julia 2im, and Python alone reads 1_0.
+    spelling = spelling.replace("im", "i").replace("+-", "-").translate(_RESPELLED)
+    with suppress(ValueError):
+        return complex(spelling) if _may_be_complex(cell) else float(spelling)
     return np.nan
