@@ -58,7 +58,7 @@ def test_figures_name_the_none(data):
     table = ss.success_probability(data)
     ax = ss.analysis.plot_probability(table, "p", ax=Figure().subplots())
     assert [label.get_text() for label in ax.get_xticklabels()] == ["2", "7", "10", "None"]
-    assert ax.lines[1].get_label() == "rule = None"
+    assert ax.lines[1].get_label() == "None"
     ax = ss.analysis.plot_heat_map(table.probability, "rule", "p", ax=Figure().subplots())
     assert ax.collections[0].get_array()[:, 0].tolist() == [1, 0, 0, 0]
 

@@ -52,8 +52,10 @@ def evaluated(data: Data) -> Data:
 
 
 def with_symbols(data: xr.Dataset, experiment: Experiment | None = None) -> xr.Dataset:
-    """Attach the experiment's symbols to their coordinates, where the plots look for them."""
+    """Attach the experiment's symbols to its parameters and outputs, for the plots."""
     experiment = experiment or recorded_experiment(data.attrs)
     symbols = experiment.symbols if experiment else {}
-    named = symbols.keys() & data.coords.keys()
-    return data.assign_coords({k: data[k].assign_attrs(symbol=symbols[k]).variable for k in named})
+    data = data.copy()
+    for name in symbols.keys() & data.variables.keys():
+        data.variables[name].attrs["symbol"] = symbols[name]
+    return data

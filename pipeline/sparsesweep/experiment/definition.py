@@ -94,7 +94,7 @@ def experiment(function: Function | None = None, /, **options: Any) -> Any:
     memory   Hook: the bytes that one call needs.
     success  `(dataset, **criteria) -> boolean DataArray`; the criteria have defaults.
     figures  `(dataset) -> {name: Matplotlib figure}`, or such pairs; replaces the default ones.
-    symbols  {parameter or criterion: its label in figures}.
+    symbols  {parameter, output or criterion: its label in figures}.
     warm_up  Called once in a process before its first cell, for instance to compile kernels.
     replay   Hook, which may also name `rng` or `draws`: {name: array} describing one cell.
              Arrays that the trial has anyway are easier handed over with `for_replay`.

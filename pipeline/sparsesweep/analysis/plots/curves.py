@@ -1,51 +1,37 @@
-"""The two kinds of plot that most figures are made of: curves and heat maps."""
+"""Measured curves, with their intervals."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+import math
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.cbook import normalize_kwargs
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.lines import Line2D
 
-from sparsesweep.analysis.axes import in_order, is_numeric, values_of
+from sparsesweep.analysis.axes import in_order, is_categorical, is_numeric, values_of
 from sparsesweep.analysis.complex_values import require_real
-from sparsesweep.analysis.plots.layout import axes_or_new, fill_panels, slices, tried
-from sparsesweep.analysis.plots.style import line_colours, symbol, value_text
+from sparsesweep.analysis.plots.labels import (
+    add_caption,
+    described_table,
+    entry,
+    names_itself,
+    symbol,
+    value_text,
+)
+from sparsesweep.analysis.plots.layout import axes_or_new, slices, tried
+from sparsesweep.analysis.plots.legends import add_legend, measured
+from sparsesweep.analysis.plots.scales import place, require_dims
+from sparsesweep.analysis.plots.style import curve_looks, styled
 
-
-def _is_logarithmic(values: Any) -> bool:
-    if len(values) < 3 or values[0] <= 0 or values[-1] < 20 * values[0]:
-        return False
-    steps, ratios = np.diff(values), np.diff(np.log(values))
-    return bool(ratios.std() / ratios.mean() < 0.5 * steps.std() / steps.mean())
-
-
-def _place(ax: Axes, which: str, values: xr.DataArray) -> Any:
-    """Label and scale one axis for a sorted coordinate, and return where its values lie."""
-    axis = ax.xaxis if which == "x" else ax.yaxis
-    axis.set_label_text(symbol(values))
-    if not is_numeric(values):
-        labels = [value_text(value) for value in values_of(values)]
-        crowded = which == "x" and len(labels) * max(map(len, labels)) > 30
-        slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if crowded else {}
-        axis.set_ticks(range(values.size), labels, **slant)
-        return np.arange(values.size)
-    if _is_logarithmic(values.values):
-        ax.set(**{f"{which}scale": "log"})
-    elif values.dtype.kind != "f":
-        axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-    return values.values
-
-
-def _require_dims(values: xr.DataArray, allowed: Sequence[Hashable], most: int) -> None:
-    if missing := [dim for dim in allowed if dim not in values.dims]:
-        raise ValueError(f"{missing[0]!r} is not one of the dimensions {values.dims}")
-    if values.ndim > most:
-        raise ValueError(f"too many dimensions to draw, {values.dims}; pick values with .sel()")
+_MOST_MARKERS = 25  # on one curve
+_MOST_BANDS = 3  # more would hide one another, so they become bars
+_SPREAD = 0.5  # of the points at one category, as a share of the distance to the next
 
 
 def plot_curves(
@@ -60,7 +46,9 @@ def plot_curves(
 ) -> Axes:
     """Draw `values` against `x`, one curve for each value of its other dimension, if it has one.
 
-    `lower` and `upper` give a shaded band. Other keywords go to `Axes.plot`.
+    Curves differ by colour, marker and dash. `lower` and `upper` give outlined bands, or bars if
+    there are more than three curves. Where `x` is a category, points stand side by side, unjoined.
+    Other keywords go to `Axes.plot`.
 
     >>> ss.analysis.plot_curves(results.identifiable.mean("trial"), "k").get_ylabel()
     'identifiable'
@@ -72,29 +60,62 @@ def plot_curves(
     if lower is not None and upper is not None:
         data = data.assign(_lower=lower, _upper=upper)
     data = data.squeeze([dim for dim in data.dims if dim != x and data.sizes[dim] == 1])
-    _require_dims(data["_y"], [x], most=2)
-    data = in_order(data, x)
-    places = _place(ax, "x", data[x])
-    curves = list(slices(data, [x]))
-    for (label, curve), colour in zip(curves, line_colours(len(curves)), strict=True):
+    require_dims(data["_y"], [x], most=2)
+    data, panel = in_order(data, x), measured(ax)
+    places, joined = place(ax, "x", data[x]), not is_categorical(data[x])
+    panel.ticks = [] if is_numeric(data[x]) else list(map(value_text, values_of(data[x])))
+    curves = [curve for _, curve in slices(data, [x])]
+    for number, (curve, look) in enumerate(zip(curves, _looks(ax, data, x), strict=True)):
         # A merged store has points that only other curves were run at.
         drawn_at = curve.notnull().to_dataarray("_part").any("_part").values
         at, curve = places[drawn_at], curve.isel({x: drawn_at})
-        options: dict[str, Any] = {"marker": "o" if len(at) <= 25 else "", "label": label or None}
-        options |= {"color": colour} if label else {}
-        (drawn,) = ax.plot(at, curve["_y"], **options | line)
-        band = [curve[end] for end in ("_lower", "_upper") if end in curve]
-        if band and len(at) > 1:
-            ax.fill_between(at, band[0], band[1], color=drawn.get_color(), alpha=0.15, lw=0)
-        elif band:
-            ax.vlines(at, band[0], band[1], color=drawn.get_color(), alpha=0.4)
+        if not joined:
+            at = at + _SPREAD * ((number + 0.5) / len(curves) - 0.5)
+            look["linestyle"] = "none"
+        elif len(at) > _MOST_MARKERS:
+            step = math.ceil(2 * len(at) / _MOST_MARKERS)
+            look["markevery"] = (number % step, step)
+        (drawn,) = ax.plot(at, curve["_y"], **look | normalize_kwargs(line, Line2D))
+        panel.colours.append((str(drawn.get_label()).strip(), drawn.get_color()))
+        if "_lower" in curve:
+            as_band = joined and len(at) > 1 and len(curves) <= _MOST_BANDS
+            _draw_intervals(ax, at, curve, drawn.get_color(), as_band)
+    if not joined:
+        ax.set_xlim(-0.5, len(places) - 0.5)
     ax.set_ylabel(symbol(values))
-    if legend and ax.get_legend_handles_labels()[0]:
-        ax.legend()
+    if legend:
+        add_legend(ax)
     return ax
 
 
+def _looks(ax: Axes, data: xr.Dataset, x: Hashable) -> list[dict[str, Any]]:
+    """The keywords of each curve. The panel takes note of the parameter that tells them apart."""
+    panel, size = measured(ax), {"markersize": styled("lines.markersize")}
+    others = [dim for dim in data.dims if dim != x]
+    if not others:
+        # A lone curve continues the cycle: that of the axes for its colour, and ours for the rest.
+        look = curve_looks(len(panel.colours) + 1)[-1]
+        return [size | {key: value for key, value in look.items() if key != "color"}]
+    values = data[others[0]]
+    panel.parameter, panel.title = others[0], "" if names_itself(values) else symbol(values)
+    looks = curve_looks(values.size, ordered=not is_categorical(values))
+    # A legend would skip a label that is empty or starts with an underscore.
+    labels = [" " * (entry(value)[:1] in "_") + entry(value) for value in values]
+    return [size | look | {"label": label} for look, label in zip(looks, labels, strict=True)]
+
+
+def _draw_intervals(ax: Axes, at: Any, curve: xr.Dataset, colour: Any, as_band: bool) -> None:
+    measured(ax).has_intervals = True
+    lower, upper = curve["_lower"].values, curve["_upper"].values
+    if as_band:
+        fill, outline = to_rgba(colour, 0.12), to_rgba(colour, 0.45)
+        ax.fill_between(at, lower, upper, facecolor=fill, edgecolor=outline, linewidth=0.5)
+    else:
+        ax.vlines(at, lower, upper, color=colour, alpha=0.55, linewidth=0.9)
+
+
 def require_probabilities(table: object) -> None:
+    """Raise ValueError unless `table` is a result of `success_probability`."""
     if not isinstance(table, xr.Dataset) or not {"probability", "trials"} <= set(table):
         raise ValueError("expected the whole dataset that success_probability returns")
 
@@ -102,63 +123,44 @@ def require_probabilities(table: object) -> None:
 def plot_probability(
     probabilities: xr.Dataset, x: Hashable, *, ax: Axes | None = None, **options: Any
 ) -> Axes:
-    """Draw a result of `success_probability` against `x`, with its interval shaded.
+    """Draw a result of `success_probability` against `x`, with its intervals.
+
+    Other keywords go to `plot_curves`. A new figure gets a caption that says what success means.
 
     >>> len(ss.analysis.plot_probability(ss.success_probability(results), "k").lines)
     2
     """
     require_probabilities(probabilities)
     lower, upper = (probabilities[end].where(tried(probabilities)) for end in ("lower", "upper"))
-    ax = plot_curves(probabilities["probability"], x, lower=lower, upper=upper, ax=ax, **options)
+    ax = ax or _captioned_axes(probabilities)
+    plot_curves(probabilities["probability"], x, lower=lower, upper=upper, ax=ax, **options)
     ax.set(ylim=(-0.03, 1.03), ylabel="probability of success")
     return ax
 
 
-def _edges(centres: Any, logarithmic: bool) -> Any:
-    if logarithmic:
-        return np.exp(_edges(np.log(centres), logarithmic=False))
-    half_steps = np.diff(centres) / 2 if len(centres) > 1 else np.array([abs(centres[0]) / 20 or 1])
-    return np.r_[
-        centres[0] - half_steps[0], centres + np.r_[half_steps, half_steps[-1]][: len(centres)]
-    ]
+def plot_mean(means: xr.Dataset, x: Hashable, *, ax: Axes | None = None, **options: Any) -> Axes:
+    """Draw a result of `mean_output` against `x`, with its intervals.
 
+    Other keywords go to `plot_curves`.
 
-def plot_heat_map(
-    values: xr.DataArray,
-    x: Hashable,
-    y: Hashable,
-    *,
-    ax: Axes | None = None,
-    colorbar: bool = True,
-    **mesh: Any,
-) -> Axes:
-    """Draw `values` over `x` and `y`. Cells with no value are grey; a probability spans 0 to 1.
-
-    Other keywords go to `Axes.pcolormesh`.
-
-    >>> ss.analysis.plot_heat_map(results.identifiable.mean("trial"), "k", "alpha").get_ylabel()
-    'α'
+    >>> ss.analysis.plot_mean(ss.mean_output(results, "identifiable"), "k").get_ylabel()
+    'mean identifiable'
     """
-    require_real(values)
-    ax = axes_or_new(ax)
-    values = values.squeeze([d for d in values.dims if d not in (x, y) and values.sizes[d] == 1])
-    _require_dims(values, [x, y], most=2)
-    values = in_order(values, x, y).transpose(y, x)
-    across = _edges(_place(ax, "x", values[x]), ax.get_xscale() == "log")
-    up = _edges(_place(ax, "y", values[y]), ax.get_yscale() == "log")
-    options: dict[str, Any] = {"cmap": "viridis", "rasterized": True}
-    options |= {"vmin": 0, "vmax": 1} if values.name == "probability" else {}
-    ax.set_facecolor("0.88")
-    image = ax.pcolormesh(across, up, values.values, **options | mesh)
-    if colorbar:
-        ax.figure.colorbar(image, ax=ax, label=symbol(values))
+    if not isinstance(means, xr.Dataset) or not {"mean", "lower", "upper"} <= set(means):
+        raise ValueError("expected the whole dataset that mean_output returns")
+    ax = ax or _captioned_axes(means)
+    plot_curves(means["mean"], x, lower=means["lower"], upper=means["upper"], ax=ax, **options)
+    ax.set_ylabel(mean_label(means))
     return ax
 
 
-def heat_maps(
-    parts: Iterable[tuple[str, Any]], plot: Callable[..., object], label: str = "probability"
-) -> Figure:
-    """`fill_panels` for maps that share one colour bar."""
-    figure, axes = fill_panels(parts, plot)
-    figure.colorbar(axes[0].collections[0], ax=axes, label=label)
-    return figure
+def mean_label(means: xr.Dataset) -> str:
+    output = xr.DataArray(np.nan, name=means.attrs.get("output", ""), attrs=means.attrs)
+    return f"mean {symbol(output)}"
+
+
+def _captioned_axes(table: xr.Dataset) -> Axes:
+    ax = axes_or_new(None)
+    if isinstance(ax.figure, Figure):
+        add_caption(ax.figure, described_table(table, has_intervals=True))
+    return ax

@@ -8,18 +8,22 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
+import matplotlib as mpl
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sparsesweep.analysis.axes import CASE, derived_parameters, is_numeric
-from sparsesweep.analysis.plots.style import setting, symbol
+from sparsesweep.analysis.axes import CASE, derived_parameters, is_categorical, is_numeric
+from sparsesweep.analysis.plots.labels import add_caption, described_table, setting, symbol
+from sparsesweep.analysis.plots.legends import add_legend, measured
+from sparsesweep.analysis.plots.style import chosen_by_user, style
 from sparsesweep.analysis.results import evaluated
 from sparsesweep.analysis.statistics.summary import thinned
 from sweepstore.output import Status
 
 MAX_FIGURES = 12
+MAX_CATEGORIES = 12  # curves in one panel
 COLUMNS = 3
 
 
@@ -32,12 +36,18 @@ class _NotebookFigure(Figure):
 
 
 def panels(count: int = 1, columns: int = COLUMNS, **options: Any) -> tuple[Figure, list[Axes]]:
-    """A figure of `count` panels. It is unknown to pyplot, so it needs no display or closing."""
+    """A figure of `count` panels. It is unknown to pyplot, so it needs no display or closing.
+
+    Its size suits the panels, unless the style sets `figure.figsize`. Other keywords go to
+    `Figure.subplots`.
+    """
     columns = min(count, columns)
     rows = math.ceil(count / columns)
-    size = (4.8, 3.4) if count == 1 else (3.0 * columns + 0.8, 2.7 * rows + 0.2)
+    inches = (5.8, 4.0) if count == 1 else (3.2 * columns + 1.2, 2.9 * rows + 0.6)
+    size = None if chosen_by_user("figure.figsize") else inches
     figure = _NotebookFigure(figsize=size, layout="constrained")
-    axes = list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+    with mpl.rc_context(style()):
+        axes = list(figure.subplots(rows, columns, squeeze=False, **options).flat)
     for spare in axes[count:]:
         spare.remove()
     return figure, axes[:count]
@@ -49,7 +59,9 @@ def axes_or_new(ax: Axes | None) -> Axes:
         return ax
     import matplotlib.pyplot as plt
 
-    return plt.subplots(layout="constrained")[1]
+    figure = plt.figure(layout="constrained")  # outside the context, which would undo its backend
+    with mpl.rc_context(style()):
+        return figure.add_subplot()
 
 
 def slices(data: Any, keep: Sequence[Hashable]) -> Iterator[tuple[str, Any]]:
@@ -87,21 +99,34 @@ def tried_slices(data: xr.Dataset, keep: Sequence[Hashable]) -> list[tuple[str, 
 def fill_panels(
     parts: Iterable[tuple[str, Any]], plot: Callable[..., object], **options: Any
 ) -> tuple[Figure, list[Axes]]:
-    """Call `plot(part, ax=...)` in one panel for each (title, part). They share their y-axis."""
+    """Call `plot(part, ax=...)` in one panel for each (title, part).
+
+    They share their y-axis and their legend.
+    """
     parts = list(parts)
-    figure, axes = panels(len(parts), sharey=True, **options)
+    columns = options.pop("columns", 2 if len(parts) == 4 else COLUMNS)
+    figure, axes = panels(len(parts), columns, **{"sharey": True} | options)
     for number, (ax, (title, part)) in enumerate(zip(axes, parts, strict=True)):
         plot(part, ax=ax)
-        ax.set(title=title, ylabel="" if number % COLUMNS else ax.get_ylabel())
-        if number and (legend := ax.get_legend()):
-            legend.remove()
+        ax.set_title(title, wrap=True)
+        if number % columns:
+            ax.set_ylabel("")
+    if len(axes) > 1 and any(ax.get_legend() for ax in axes):
+        add_legend(figure)
     return figure, axes
 
 
 def by_importance(data: xr.Dataset, most_panels: int) -> list[Hashable]:
-    """The longest numeric dimension goes across; the next gives curves, and a third panels."""
+    """The dimensions that go across, give the curves and give the panels, as far as there are any.
+
+    The longest numeric one goes across. Categories, such as algorithms, are the curves of one
+    panel, unless that leaves a numeric dimension with more than `most_panels` values.
+    """
     dims = [dim for dim in data.dims if dim != "trial"]
     dims.sort(key=lambda dim: (not is_numeric(data[dim]), -data.sizes[dim]))
+    words = [d for d in dims[1:] if is_categorical(data[d]) and 1 < data.sizes[d] <= MAX_CATEGORIES]
+    if words and data.sizes[dims[1]] <= most_panels:
+        dims.insert(1, dims.pop(dims.index(words[0])))
     return dims[:2] + [dim for dim in dims[2:] if data.sizes[dim] <= most_panels][:1]
 
 
@@ -117,7 +142,8 @@ def each_figure(
     """Draw one named figure for each slice of the dimensions beyond `keep`.
 
     Past MAX_FIGURES slices, the longest of those dimensions are thinned out evenly. Slices and
-    values at which nothing was tried are left out.
+    values at which nothing was tried are left out. A table of probabilities or means gives each
+    figure a caption, which says what success means and how many trials there are.
     """
     data = trimmed(data)
     sizes = {dim: size for dim, size in data.sizes.items() if dim not in keep}
@@ -129,6 +155,8 @@ def each_figure(
         figure = draw(part)
         if title := "; ".join(filter(None, [title, *_derived_notes(data, part)])):
             figure.suptitle(title, wrap=True)
+        has_intervals = any(measured(ax).has_intervals for ax in figure.axes)
+        add_caption(figure, described_table(part, has_intervals))
         yield (f"{stem}-{number}" if len(parts) > 1 else stem), figure
 
 

@@ -14,7 +14,7 @@ import xarray as xr
 
 from sparsesweep.analysis.output_folder import OutputFolder
 from sparsesweep.analysis.plots.default import Figures, default_figures, probability_figures
-from sparsesweep.analysis.plots.style import STYLE
+from sparsesweep.analysis.plots.style import style
 from sparsesweep.analysis.results import Results, as_dataset, with_symbols
 from sparsesweep.analysis.statistics.outcomes import applicable
 from sparsesweep.experiment.catalogue import recorded_experiment
@@ -29,6 +29,7 @@ def save_figures(
     `results` is a store, its dataset, or a result of `success_probability`. A store holds no code,
     so give your own `experiment` to have its `figures` and `success` used. Only files that
     sparsesweep wrote are replaced: beside another `figure3.png`, ours becomes `figure3.2.png`.
+    Your Matplotlib style is followed, and its `savefig.format` is written too.
 
     >>> [path.name for path in ss.analysis.save_figures(results, "figures")]
     ['figure3.png', 'figure3.pdf', 'figure4.png', 'figure4.pdf']
@@ -38,10 +39,10 @@ def save_figures(
         raise ValueError("save_figures draws the results of a sweep, or their success_probability")
     experiment = recorded_experiment(results.attrs, experiment)
     paths = []
-    with mpl.rc_context(STYLE):
+    with mpl.rc_context(style()):
         for name, figure in _figures(with_symbols(results, experiment), experiment):
             stem = re.sub(r"[^\w-]", "_", name)  # a name must not act as a path
-            for suffix in ("png", "pdf"):
+            for suffix in dict.fromkeys(["png", "pdf", mpl.rcParams["savefig.format"]]):
                 figure.savefig(image := io.BytesIO(), format=suffix)
                 paths.append(target.write(f"{stem}.{suffix}", image.getvalue()))
                 figure.set_layout_engine("none")  # the layout is slow, and is now known

@@ -48,7 +48,11 @@ def mean_output(results: Results, output: str, *, confidence: float = 0.95) -> M
     estimates = {"mean": mean, "lower": lower, "upper": upper, "trials": trials}
     table = xr.Dataset(estimates).assign(counts[["errors", "undecided", "pending"]].data_vars)
     table = described(table, results, confidence)
-    return Means(table.data_vars, table.coords, table.attrs | {"output": output})
+    about = results[output].attrs if output in results else {}
+    labels = {"output": output} | {key: about[key] for key in ["symbol"] if key in about}
+    if about.get("long_name", output) != output:
+        labels["meaning"] = f"{output}: {about['long_name'].rstrip('.')}."
+    return Means(table.data_vars, table.coords, table.attrs | labels)
 
 
 def numeric_output(results: xr.Dataset, name: str) -> xr.DataArray:

@@ -13,9 +13,11 @@ from sparsesweep.analysis.statistics.outcomes import (
     Criterion,
     described,
     outcomes,
+    own_criterion,
     tail_probability,
     tally,
 )
+from sparsesweep.analysis.statistics.wording import in_words
 from sparsesweep.experiment.definition import Experiment
 
 
@@ -35,7 +37,7 @@ def success_probability(
     trial is `undecided`, and counts among the errors, if the criterion is NaN or reads an output
     that the trial never computed. `lower` and `upper` are the Clopper-Pearson interval, widened to
     hold whichever way the errors, and the pending trials that may have begun, would have gone.
-    A large store is read one chunk at a time.
+    `attrs["success"]` says what success means. A large store is read one chunk at a time.
 
     >>> ss.success_probability(results, "identifiable").probability.sel(alpha=2).values
     array([1., 1., 0.])
@@ -56,4 +58,8 @@ def success_probability(
     table = described(xr.Dataset(estimates).merge(table), results, confidence)
     if isinstance(success, Experiment):
         table = with_symbols(table, success)
-    return table.assign_attrs(own_criterion=int(isinstance(success, Experiment | None)))
+    if is_own := isinstance(success, Experiment | None):
+        success = own_criterion(results, success)
+    return table.assign_attrs(
+        own_criterion=int(is_own), success=in_words(success, results, criteria)
+    )

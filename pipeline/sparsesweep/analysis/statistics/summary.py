@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import inspect
 import math
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -25,6 +24,7 @@ from sparsesweep.analysis.statistics.outcomes import (
     status_counts,
 )
 from sparsesweep.analysis.statistics.probability import success_probability
+from sparsesweep.analysis.statistics.wording import in_words
 from sparsesweep.experiment.definition import Experiment
 from sweepstore.output import Status
 
@@ -90,7 +90,7 @@ def summary_table(
     if "merged" in results.attrs:  # its corners are pending, though no one asked for them
         absent = absent + counts[Status.PENDING]
     table = table[absent.values.ravel() < shown.sizes["trial"]].reset_index(drop=True)
-    table.attrs = {"settings": math.prod(sizes.values()), "success": _in_words(criterion)}
+    table.attrs = {"settings": math.prod(sizes.values()), "success": in_words(criterion, results)}
     return table
 
 
@@ -108,7 +108,7 @@ def crossing_table(
     results = applicable(as_dataset(results))
     criterion = own_criterion(results, experiment)
     judged = success_probability(results, criterion) if criterion else None
-    if judged is None or (along := _transition_axis(judged.probability)) is None:
+    if judged is None or (along := transition_axis(judged.probability)) is None:
         return pd.DataFrame()
     dims = [dim for dim in judged.probability.dims if dim != along]
     rows = _rows(judged, dims, max_rows)
@@ -136,11 +136,11 @@ def crossing_table(
     table = table[(found.trials + found.errors).transpose(*dims).values.ravel() > 0]
     table = table.reset_index(drop=True)
     in_all = int((judged.trials + judged.errors > 0).any(along).sum())
-    table.attrs = {"along": along, "curves": in_all, "success": _in_words(criterion)}
+    table.attrs = {"along": along, "curves": in_all, "success": in_words(criterion, results)}
     return table
 
 
-def _transition_axis(probability: xr.DataArray) -> Hashable | None:
+def transition_axis(probability: xr.DataArray) -> Hashable | None:
     """The dimension with the most values, discounted by the share of curves that miss ½."""
     scores = {}
     for dim, size in probability.sizes.items():
@@ -165,13 +165,3 @@ def _settings(results: xr.Dataset, dims: list[Hashable]) -> Iterator[pd.Series]:
         spread = results[name].variable.set_dims(sizes)  # type: ignore[no-untyped-call]
         values = values_of(xr.DataArray(spread))
         yield pd.Series(values, dtype=object if None in values else None, name=str(name))
-
-
-def _in_words(criterion: Callable[..., Any] | str | None) -> str:
-    """The first paragraph of a criterion's docstring, with the defaults of its keywords."""
-    if not callable(criterion):
-        return "The output named success is true." if criterion else ""
-    keywords = list(inspect.signature(criterion).parameters.values())[1:]
-    defaults = ", ".join(f"{p.name} = {p.default}" for p in keywords if p.default is not None)
-    words = " ".join((inspect.getdoc(criterion) or "").split("\n\n")[0].replace("`", "").split())
-    return f"{words} Here {defaults}.".strip() if defaults else words
