@@ -1,5 +1,7 @@
 """The command line. The library loads on first use, so that `--help` is quick."""
 
+import atexit
+import gc
 import io
 import shlex
 import signal
@@ -27,6 +29,7 @@ app = typer.Typer(
 )
 
 FEW_SETTINGS = 12  # so many are listed even beside their crossings
+OBJECTS_PER_COLLECTION = 50_000
 STORE_HELP = "A folder or an s3:// URL."
 Workflow = Annotated[str, Argument(help="A workflow file, or a name from `list`.")]
 Store = Annotated[str, Argument(help=STORE_HELP)]
@@ -272,6 +275,9 @@ def main() -> None:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):  # what `show` prints is TOML, so UTF-8
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Searching the libraries' objects for garbage, at start and exit, is much of a short run.
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app()

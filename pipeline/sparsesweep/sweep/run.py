@@ -145,6 +145,8 @@ def fill_store(
         if prepared.workflow.code and prepared.grid.memory < local_memory():
             rehearse(prepared, backend, options.accept_changed_code)
         schema = _schema(prepared, options, display)
+        if not getattr(client.cluster, "scheduler_address", "").startswith("inproc://"):
+            close_sandboxes(prepared.program)  # only workers in this process can take them over
         with _noted_run(backend, options.detach) as notes:
             begin_run(notes, prepared, schema, display)
             if display.shown:
@@ -193,8 +195,6 @@ def _schema(prepared: Preparation, options: RunOptions, display: Display) -> Sch
         memory = workflow.settings.memory or local_memory() / 2
         with display.waiting("Timing a few cells"):
             sample = time_cells(workflow, grid, program, SIZING_SECONDS, memory)
-    if not options.embedded:
-        close_sandboxes(program)
     can_judge = workflow.experiment.success or "success" in sample.outputs or not sample.outputs
     if workflow.settings.precision and not can_judge:
         raise ValueError(study.precision.NO_CRITERION)
