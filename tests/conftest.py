@@ -1,6 +1,14 @@
+import gc
+
 import pytest
 
 from sparsesweep.sweep.cluster.connection import embedded_cluster
+
+
+def pytest_collection_finish():
+    """What has been imported stays, so no later search for garbage needs to visit it."""
+    gc.freeze()
+    gc.set_threshold(10_000)
 
 
 @pytest.fixture(scope="session")

@@ -1,24 +1,14 @@
 """Parameters, words and file names that do not fit a plain array, and folders that are in use."""
 
-import os
-
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from light_trials import NOT_UTF8, WORDS, mixed
 from made_up_results import results
 from matplotlib.figure import Figure
 
 import sparsesweep as ss
-
-NOT_UTF8 = os.fsdecode(b"caf\xe9.npy")
-WORDS = ["not converged", "not_converged", " not  converged", NOT_UTF8]
-
-
-def mixed(p: int | None, rule: str | float | None):
-    if rule == 2:
-        raise OSError(f"cannot read {NOT_UTF8}")
-    return {"success": p == 2, "size": p or -1, "why": WORDS[[None, 10, 2, 7].index(p)]}
 
 
 @pytest.fixture(scope="module")

@@ -1,15 +1,14 @@
 """Errors and interruptions that depend on the outcome must not move an interval off the truth."""
 
 import heapq
-import os
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.stats
 import xarray as xr
+from light_trials import slow_failures
 from made_up_results import results
 
 import sparsesweep as ss
@@ -134,13 +133,6 @@ def test_a_stopped_run_gives_one_interval_however_it_is_held(tmp_path):
         xr.testing.assert_equal(ss.success_probability(given), table)
         assert ss.crossing(given, "repeat", resamples=2).pending == table.pending.sum()
     xr.testing.assert_equal(ss.success_probability(data.sel(repeat=1)), table.sel(repeat=1))
-
-
-def slow_failures(draws, folder: str):
-    if draws.rng("coin").random() >= 0.5:
-        Path(folder, f"asleep-{os.getpid()}").touch()
-        time.sleep(600)
-    return True
 
 
 def test_a_real_run_that_is_stopped_while_failures_are_slow(tmp_path):

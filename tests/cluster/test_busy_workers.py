@@ -6,10 +6,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import dask
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster, SchedulerPlugin
 from lab.processes import wait_for
+from light_trials import nap
 from sweep_helpers import assert_same_outcomes, run
 
 import sparsesweep as ss
@@ -22,17 +24,6 @@ from sweepstore.runs import RunNotes
 from sweepstore.survey import errors
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
-
-
-@ss.experiment(shared=["pause"])
-def nap(rng, draws, pause: float, fails: bool = False):
-    time.sleep(pause)
-    if fails and pause and draws.trial % 5 == 0:
-        raise ValueError(f"trial {draws.trial}")
-    if log := os.environ.get("NAP_LOG"):
-        with open(log, "a") as file:
-            print(os.getpid(), pause, draws.trial, file=file)
-    return {"x": rng.random(), "path": rng.random(2 + bool(pause) * (draws.trial // 16))}
 
 
 def naps(trials, pauses, **settings):
@@ -147,10 +138,11 @@ class Peaks(SchedulerPlugin):
 
 
 @pytest.mark.parametrize(
-    ("trials", "block"), [(300, 1), pytest.param(600, 600, marks=pytest.mark.slow)]
+    ("trials", "block"), [(150, 1), pytest.param(600, 600, marks=pytest.mark.slow)]
 )
 def test_an_adaptive_cluster_grows_to_its_maximum(tmp_path, trials, block):
     with (
+        dask.config.set({"distributed.adaptive.target-duration": "1s"}),
         LocalCluster(n_workers=0, threads_per_worker=1, processes=False, **LOOPBACK) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):

@@ -34,6 +34,7 @@ def test_an_answer_arrives_from_a_worker_that_froze_after_its_task(lab):
 
 def test_the_tasks_of_a_frozen_worker_go_to_another(lab, pair, monkeypatch):
     monkeypatch.setattr(workers, "SILENT_SECONDS", 0)  # five heartbeats remain
+    monkeypatch.setattr("sparsesweep.sweep.cluster.pool.ROLL_SECONDS", 0.1)
     frozen, healthy = pair
     with Client(lab.address, set_as_default=False) as client:
         pool, pids = Pool(client), []

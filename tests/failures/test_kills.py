@@ -37,7 +37,7 @@ def grid(k, trials):
 
 
 def test_a_killed_client_leaves_no_embedded_worker_behind(lab, undisturbed):
-    line = "run noise.toml --store store --workers 2 --set trials=30"
+    line = "run noise.toml --store store --workers 2 --set trials=12 --set memory=200MB"
     client = lab.command(line, FAULTY_HOST="1")  # so that one worker hangs, holding the GIL
     client.wait_to_say("computed 3 9")
     family = client.descendants()
@@ -46,8 +46,8 @@ def test_a_killed_client_leaves_no_embedded_worker_behind(lab, undisturbed):
     wait_for(lambda: not any(map(is_alive, family)), "the workers to end", seconds=10)
 
     finished = undisturbed.finished_cells("store")
-    lab.run("--set trials=30").finish()
-    undisturbed.assert_equals("store", trials=30)
+    lab.run("--set trials=12").finish()
+    undisturbed.assert_equals("store", trials=12)
     undisturbed.assert_kept(finished, "store")
 
 

@@ -12,9 +12,9 @@ from sweepstore.errors import StoreError, StoreGoneError
 from sweepstore.runs import RunNotes, all_runs
 
 
-@pytest.mark.parametrize("replaced", [True, False])
+@pytest.mark.parametrize("replaced", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_a_suspended_run_stops_and_leaves_no_trace(lab, replaced):
-    old = lab.run("--set pause=0.2")
+    old = lab.run("--set trials=100")
     old.wait_to_compute(12)
     old.send_signal(signal.SIGSTOP)
     shutil.rmtree(store := lab.folder / "store")
@@ -27,12 +27,12 @@ def test_a_suspended_run_stops_and_leaves_no_trace(lab, replaced):
 
 
 def test_a_run_of_the_old_code_adds_nothing_after_a_change(lab):
-    old = lab.run("--set pause=0.2")
+    old = lab.run("--set trials=100")
     old.wait_to_compute(8)
     old.send_signal(signal.SIGSTOP)
     source = lab.folder / "noise.py"
     source.write_text(source.read_text().replace('"x": rng.random()', '"x": -rng.random()'))
-    lab.run("--set pause=0.2 --set trials=1 --accept-changed-code").finish()
+    lab.run("--set trials=1 --accept-changed-code").finish()
     before = contents(lab.folder / "store")
     old.send_signal(signal.SIGCONT)
     assert "new code" in old.finish(2)

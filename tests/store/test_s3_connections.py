@@ -216,7 +216,7 @@ def test_a_conflict_that_nobody_won_is_tried_again(server):
 
 
 @pytest.mark.parametrize(
-    "silence", [1, pytest.param(sweepstore.s3.SILENCE_SECONDS, marks=pytest.mark.slow)]
+    "silence", [0.5, pytest.param(sweepstore.s3.SILENCE_SECONDS, marks=pytest.mark.slow)]
 )
 def test_a_transfer_may_take_longer_than_a_silence(server, silence, monkeypatch):
     def slowly(step):

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
+from light_trials import case_itself, from_file, scaled_sum, words
 from sweep_helpers import assert_same_outcomes, coin, contents, workflow
 from typer.testing import CliRunner
 
@@ -57,12 +58,6 @@ def test_fixed_parameters_become_dimensions_and_seeds_further_trials(sweep):
     assert np.unique(grown.x.sel(n=8, k=5)).size == 10
 
 
-def words(draws, size: int):
-    if draws.trial == 1:
-        raise OSError(f"no {size}")
-    return {"word": "ab"[size % 2], "ramp": np.arange(size)}
-
-
 def test_words_arrays_and_errors_are_copied_by_value(sweep):
     with warnings.catch_warnings(action="ignore"):
         for size in (3, 2):
@@ -71,13 +66,6 @@ def test_words_arrays_and_errors_are_copied_by_value(sweep):
     assert_same_outcomes(merged := ss.merge(["3", "2"], "c"), whole)
     errors = {e["cell"]["size"]: e["message"][:13] for e in json.loads(merged.attrs["errors"])}
     assert errors == {2: "OSError: no 2", 3: "OSError: no 3"}
-
-
-def from_file(rng):
-    import time
-
-    with open("value") as file:
-        return {"x": float(file.read()), "clock": time.time_ns() % 10**9}
 
 
 def test_a_shared_cell_counts_once_and_must_agree(sweep, tmp_path):
@@ -91,15 +79,9 @@ def test_a_shared_cell_counts_once_and_must_agree(sweep, tmp_path):
 
 
 def test_other_code_other_inputs_and_other_targets_are_refused(sweep):
-    def total(scale):
-        def trial(Phi: np.ndarray):
-            return scale * Phi.sum()
-
-        return trial
-
-    sweep("a", workflow(total(1), 1, Phi=np.eye(2)))
-    sweep("code", workflow(total(2), 1, Phi=np.eye(2)))
-    sweep("input", workflow(total(1), 1, Phi=np.eye(3)))
+    sweep("a", workflow(scaled_sum(1), 1, Phi=np.eye(2)))
+    sweep("code", workflow(scaled_sum(2), 1, Phi=np.eye(2)))
+    sweep("input", workflow(scaled_sum(1), 1, Phi=np.eye(3)))
     for stores, into, message in [
         (["a", "code"], "new", "the code differs"),
         (["a", "input"], "new", "the matrix given as Phi differs"),
@@ -109,7 +91,7 @@ def test_other_code_other_inputs_and_other_targets_are_refused(sweep):
         with pytest.raises(ValueError, match=message):
             ss.merge(stores, into)
     ss.merge(["a"], "new")
-    assert ss.replay("new", total(1))["value"] == 2
+    assert ss.replay("new", scaled_sum(1))["value"] == 2
 
 
 def test_a_merge_cut_short_at_any_write_resumes(sweep, monkeypatch):
@@ -133,10 +115,7 @@ def test_a_merge_cut_short_at_any_write_resumes(sweep, monkeypatch):
 
 
 def test_a_parameter_may_be_called_case_or_be_left_out(sweep):
-    def trial(case: int, m: int, p: float | None = None):
-        return case
-
-    asked = workflow(trial, 1, case=[1, 2, 3], m={"formula": "case // 2"})
+    asked = workflow(case_itself, 1, case=[1, 2, 3], m={"formula": "case // 2"})
     sweep("a", asked)
     sweep("b", asked, overrides={"p": 0.5})
     assert ss.merge(["a", "b"], "c").value.values.ravel().tolist() == [1, 2, 3] * 2

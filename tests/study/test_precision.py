@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import xarray as xr
+from light_trials import logistic_study, transition
 from scipy.signal import fftconvolve
 from scipy.special import expit
 from scipy.stats import binom
@@ -12,11 +13,6 @@ import sparsesweep as ss
 from sparsesweep.analysis.statistics.intervals import clopper_pearson
 from sparsesweep.sweep.status import store_status
 from sparsesweep.sweep.study.precision import TAIL, checkpoints, is_narrow
-
-
-@ss.experiment(shared="k", check=lambda k: "negative" if k < 0 else None)
-def transition(rng, k: int):
-    return rng.random() < expit((40 - k) / 2)
 
 
 def adaptive(precision, trials=5000, k=(-1, 0, 36, 40, 46), **more):
@@ -75,11 +71,9 @@ def test_the_exact_coverage_is_at_least_95_percent(precision):
 
 def test_coverage_and_crossings_by_simulation(sweep):
     """Each value of `copy` is an independent study."""
-
-    def study(rng, copy: int, k: int):
-        return rng.random() < expit(2.3 - k)
-
-    results = sweep("s", workflow(study, 5000, copy=range(200), k=range(6)) | {"precision": 0.1})
+    results = sweep(
+        "s", workflow(logistic_study, 5000, copy=range(200), k=range(6)) | {"precision": 0.1}
+    )
     table, truth = ss.success_probability(results), xr.apply_ufunc(expit, 2.3 - results.k)
     assert ((table.lower <= truth) & (truth <= table.upper)).mean() > 0.95
     found = ss.crossing(results, "k", resamples=100)

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 import xarray as xr
+from light_trials import number_in_file, spectrum, sum_of_squares
 from sweep_helpers import assert_same_outcomes, workflow
 
 import sparsesweep as ss
@@ -15,14 +16,6 @@ from sparsesweep.sweep.worker.collector import Collector
 from sweepstore import dataset
 
 NAN = complex(np.nan, np.nan)
-
-
-def spectrum(draws, k: int):
-    """The eigenvalues are ±√k and, where k < 0, some zeros. Trial 2 has no value."""
-    matrix = np.pad([[0.0, 1], [k, 0]], (0, int(k < 0)))
-    roots = np.linalg.eigvals(matrix)
-    roots = roots[np.argsort(-(roots.real + roots.imag))]
-    return {} if draws.trial == 2 else {"roots": roots, "z": roots[0] + draws.trial}
 
 
 @pytest.fixture(scope="module")
@@ -108,13 +101,7 @@ def test_statistics_and_figures_show_both_parts_or_refuse(store, tmp_path):
 
 @pytest.mark.parametrize(("before", "after"), [("1+2j", "1-2j"), ("1", "1+2j"), ("1+2j", "1")])
 def test_a_changed_imaginary_part_is_noticed(run, tmp_path, before, after):
-    path = str(tmp_path / "number")
-
-    @ss.experiment(outputs={"z": "what the file says"})
-    def read():
-        with open(path) as file:
-            return {"z": complex(text) if "j" in (text := file.read()) else float(text)}
-
+    read = number_in_file(str(tmp_path / "number"))
     (tmp_path / "number").write_text(before)
     run(workflow(read, 1), tmp_path / "store")
     (tmp_path / "number").write_text(after)
@@ -154,13 +141,12 @@ def test_a_lost_imaginary_part_makes_its_cells_pending(run, tmp_path):
 
 
 def test_a_store_of_a_dense_matrix_grows_with_its_sparse_copy(run, tmp_path):
-    def total(rng, A: np.ndarray):
-        return {"total": np.sum(np.asarray(A) * A), "draw": rng.random()}
-
     A = np.diag([1.0, 2.0])
-    run(workflow(total, 1, A=A), tmp_path / "old")
-    grown = run(workflow(total, 2, A=sp.csr_array(A)), tmp_path / "old")
-    assert_same_outcomes(grown, run(workflow(total, 2, A=sp.coo_matrix(A)), tmp_path / "new"))
+    run(workflow(sum_of_squares, 1, A=A), tmp_path / "old")
+    grown = run(workflow(sum_of_squares, 2, A=sp.csr_array(A)), tmp_path / "old")
+    assert_same_outcomes(
+        grown, run(workflow(sum_of_squares, 2, A=sp.coo_matrix(A)), tmp_path / "new")
+    )
     assert grown.total.values.tolist() == [5, 5]
     assert [file.suffix for file in (tmp_path / "old/_inputs").iterdir()] == [".npy"]
     assert [file.suffix for file in (tmp_path / "new/_inputs").iterdir()] == [".npz"]

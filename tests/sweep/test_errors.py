@@ -1,42 +1,14 @@
 """A trial that goes wrong costs its own cell and no other."""
 
 import os
-import signal
-import time
 
 import numpy as np
 import pytest
+from light_trials import batched, single
 from sweep_helpers import run, workflow
 
 import sparsesweep as ss
 from sparsesweep.sweep.status import list_errors
-
-
-def misbehave(fault):
-    if fault == "raise":
-        raise ZeroDivisionError("no luck")
-    if fault == "crash":
-        os.kill(os.getpid(), signal.SIGSEGV)
-    if fault == "exit":
-        os._exit(3)
-    if fault == "hang":
-        sum(range(10**15))  # holds the GIL
-    if fault == "eat":
-        hoard = np.ones(50_000_000)
-        time.sleep(20)
-        del hoard
-
-
-def single(draws, k: int, fault: str):
-    if (k, draws.trial) == (2, 1):
-        misbehave(fault)
-    return {"value": k + draws.trial}
-
-
-@ss.experiment(batch=["k"])
-def batched(draws, k: list[int], fault: str):
-    for position in reversed(range(len(k))):
-        yield position, single(draws, k[position], fault)
 
 
 @pytest.mark.parametrize("experiment", [single, batched])
