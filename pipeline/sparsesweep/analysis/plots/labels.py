@@ -98,4 +98,4 @@ def add_caption(figure: Figure, text: str) -> None:
         for legend in figure.legends:  # those along the foot are placed by the figure's edge
             overlap = foot * figure.bbox.height - legend.get_window_extent().y0
             font_size = legend.prop.get_size_in_points() * figure.dpi / _POINTS_PER_INCH
-            legend.borderaxespad += max(overlap, 0) / font_size  # type: ignore[attr-defined]
+            legend.borderaxespad += max(overlap, 0) / font_size

@@ -6,6 +6,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, to_hex, to_rgb, to_rgba
+from matplotlib.rcsetup import cycler
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -35,7 +36,7 @@ def chosen_by_user(key: Any) -> bool:
 
 def style() -> Any:
     """The rcParams to draw with: ours, where the user has left Matplotlib's default."""
-    ours = _PREFERRED | {"axes.prop_cycle": mpl.rcsetup.cycler(color=[*COLOURS[:-1], ink()])}
+    ours = _PREFERRED | {"axes.prop_cycle": cycler(color=[*COLOURS[:-1], ink()])}
     if not chosen_by_user("figure.dpi"):
         ours["savefig.dpi"] = _DOTS_PER_INCH
     return {key: value for key, value in ours.items() if not chosen_by_user(key)} | _REQUIRED
