@@ -183,6 +183,15 @@ def test_labels(tmp_path, text, labels):
         load_labels(file, 5)
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("g1,a\ng2,a\n", "one column"), (",x\n0,a\n1,\n", "one column"), (b"\xe9a\n\xe8a", "UTF-8")],
+)
+def test_doubtful_labels(tmp_path, text, cause):
+    with pytest.raises(ValueError, match=cause):
+        load_labels(text_file(tmp_path, text), 2)
+
+
 def test_vectors(tmp_path):
     for text in ("0,5\n0\n-1,25\n", "x\n0,5\n0\n-1,25\n", '"0,5"\n"0,0"\n"-1,25"\n'):
         assert load_vector(text_file(tmp_path, text)).tolist() == [0.5, 0, -1.25]

@@ -13,11 +13,14 @@ from numpy.typing import NDArray
 from sparsesweep.core.arrays import real_array
 from sparsesweep.files.matrices import ARCHIVES, load_vector, read_text, split_array_name
 
+_is_filled = re.compile(r"[\s,;]*[^\s,;#%]").match  # neither empty nor a comment
+_is_numeric = re.compile(r"[+-]?\d[\d\s.,eE+-]*").fullmatch
+
 
 def load_labels(path: str | os.PathLike[str], length: int) -> NDArray[Any]:
     """Read `length` labels: numbers as `load_vector` does, or words from a text file.
 
-    Words stand on one line, or in the last column, which may have a header.
+    Words stand on one line, or in one column, which may have a header and pandas' row labels.
     """
     labels = np.array(_words(path))
     if not labels.size:
@@ -27,8 +30,6 @@ def load_labels(path: str | os.PathLike[str], length: int) -> NDArray[Any]:
         labels = labels[1:]
     if len(labels) != length:
         raise ValueError(f"{path} must hold {length} labels, but it has {len(labels)}")
-    if labels.dtype.kind == "U" and not all(labels):
-        raise ValueError(f"label {list(labels).index('') + 1} in {path} is empty")
     return labels
 
 
@@ -37,9 +38,17 @@ def _words(path: str | os.PathLike[str]) -> list[str]:
     file, _ = split_array_name(path)
     if file.suffix.lower() in (".npy", *ARCHIVES) or not file.is_file():
         return []
-    lines = [line for line in read_text(file).splitlines() if re.match(r"[\s,;]*[^\s,;#%]", line)]
+    lines = list(filter(_is_filled, read_text(file).splitlines()))
     marks = "\t;," if len(lines) > 1 else "\t;, "
-    separator = next((mark for mark in marks if lines and mark in lines[-1]), "\t")
-    rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    cells = [cell.strip() for cell in (rows[0] if len(rows) == 1 else [row[-1] for row in rows])]
-    return [] if all(re.fullmatch(r"[+-]?\d[\d\s.,eE+-]*", cell) for cell in cells[1:]) else cells
+    separator = next((mark for mark in marks if lines and mark in lines[0]), "\t")
+    table = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    has_index = len(table) > 1 and not table[0][0]
+    rows = [[cell.strip() for cell in row[has_index:] if cell.strip()] for row in table]
+    cells = [cell for row in rows for cell in row]
+    if all(map(_is_numeric, cells[1:])):
+        return []
+    if len(rows) > 1 and any(len(row) != 1 for row in rows):
+        raise ValueError(f"{path} must hold one row or one column of labels, and nothing else")
+    if any("\N{REPLACEMENT CHARACTER}" in cell for cell in cells):  # labels could merge
+        raise ValueError(f"{path} is not UTF-8 text; save it as CSV (UTF-8)")
+    return cells
