@@ -12,13 +12,16 @@ shapes x⁰ whatever the regulariser is, and k always counts those groups.
 
 from __future__ import annotations
 
+import functools
 import json
 import math
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 import numpy as np
 import xarray as xr
 from pydantic import Field
+from scipy.sparse import csr_array
 
 import sparsesweep as ss
 from sparsesweep import Draws, models
@@ -27,14 +30,15 @@ from sparsesweep.core.operators import Array, MatrixLike
 
 SOLVER_DETAILS = ("answered_by", "gap")  # these depend on the neighbouring cells' warm starts
 SYMBOLS = {"inv_alpha": "1/α", "tau_ratio": "τ/‖w‖", "max_excess": "$s_e$", "snr": "SNR (dB)"}
-MAX_DENSE_ENTRIES = 2**62  # a larger structured or sparse Φ is quicker through its products
+MAX_DENSE_ENTRIES = 2**21  # a larger structured or sparse Φ is quicker through its products
+_BYTES_PER_COLUMN = 4096  # of a solve that uses only products
 MAX_SNR = 180  # dB; answers are proved to 1e-9, so a smaller error is rounding
 
 MatrixOrName = Any  # an ensemble's name, an array, or a sparse matrix
 
 _FINITE = Field(allow_inf_nan=False)
 Matrix = Annotated[
-    models.Ensemble | Numbers, Field(description="an ensemble, or a file that holds Φ")
+    models.Ensemble | Numbers | csr_array, Field(description="an ensemble, or a file that holds Φ")
 ]
 Rows = Annotated[int, Field(ge=1, description="rows of Φ; a file gives its own")]
 Columns = Annotated[int, Field(ge=1, description="columns of Φ; a file gives its own")]
@@ -155,6 +159,12 @@ def dense(Phi: MatrixLike) -> Array:
     return Phi if isinstance(Phi, np.ndarray) else np.ascontiguousarray(Phi.toarray())
 
 
+def by_loss(Phi: MatrixLike) -> Callable[[float], MatrixLike]:
+    """Φ as the solver for each α takes it: products suffice only for α = 2."""
+    written_out = functools.cache(lambda: dense(Phi))
+    return lambda alpha: Phi if alpha == 2 else written_out()
+
+
 def matrix_shape(
     matrix: MatrixOrName, m: int | None, n: int | None, *, fewer_rows: bool = False
 ) -> tuple[int, int]:
@@ -223,10 +233,28 @@ def check(
     return no_signal or check_phi(matrix, m, n, degree, taps)
 
 
+def check_sparse(signal: str | None) -> str | None:
+    return "a compressible signal has no support to recover" if signal == "compressible" else None
+
+
 def memory(matrix: MatrixOrName, m: int | None, n: int | None) -> int:
-    """The bytes that one trial needs: copies of Φ, and m×m factors."""
-    m, n = matrix_shape(matrix, m, n)
+    """The bytes that one trial needs, if it takes Φ as `draw_phi` gives it."""
+    m, n = matrix_shape(matrix, m, n, fewer_rows=True)
+    if is_dense(matrix, m, n):
+        return dense_memory(matrix, m, n)
+    return _BYTES_PER_COLUMN * max(m, n) + 96 * getattr(matrix, "nnz", 0)
+
+
+def dense_memory(matrix: MatrixOrName, m: int | None, n: int | None) -> int:
+    """The bytes that one trial needs for copies of Φ, and m×m factors."""
+    m, n = matrix_shape(matrix, m, n, fewer_rows=True)
     return (96 * m * n + 32 * m * m) * (2 if is_complex(matrix) else 1)
+
+
+def memory_by_loss(
+    matrix: MatrixOrName, m: int | None, n: int | None, alpha: float | None, inv_alpha: float | None
+) -> int:
+    return (memory if loss(alpha, inv_alpha) == 2 else dense_memory)(matrix, m, n)
 
 
 def loss(alpha: float | None, inv_alpha: float | None) -> float:

@@ -16,7 +16,7 @@ from sparsesweep.experiment.user_code.snapshot import Parcel
 from sparsesweep.experiment.user_code.unpacking import IMPORTING
 from sparsesweep.sweep import study
 from sparsesweep.sweep.scope import Scope
-from sparsesweep.sweep.study.adoption import adopt_defaults, adopt_store
+from sparsesweep.sweep.study.adoption import adopt_defaults, adopt_dense_inputs, adopt_store
 from sparsesweep.sweep.study.differences import Refusal, can_be_reused
 from sparsesweep.sweep.study.record import Intent, merged_layout
 from sparsesweep.sweep.study.redo import UNDER_WAY, Redo
@@ -162,6 +162,7 @@ def prepare(
     if old := reuse and read_layout(reuse):
         check_reuse(reuse, old, stored, workflow, accept_changed_code)
         adopt_defaults(workflow, stored or old)
+        adopt_dense_inputs(workflow, stored or old)
     # The code is taken before any hook runs and fills a cache.
     code = workflow.code.parcel() if workflow.code else workflow.experiment.name
     prepared = Preparation(

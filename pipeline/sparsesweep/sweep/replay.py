@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import warnings
 from collections.abc import Mapping, Sequence
@@ -12,6 +13,7 @@ import numpy as np
 
 from sparsesweep.core.arrays import is_sparse_type
 from sparsesweep.core.errors import unknown
+from sparsesweep.core.operators import is_operator
 from sparsesweep.experiment.catalogue import recorded_experiment
 from sparsesweep.experiment.definition import Experiment, arguments
 from sparsesweep.experiment.instances import handed_over
@@ -33,6 +35,8 @@ from sweepstore.blocks import read_block
 from sweepstore.layout import Layout, Value, cell_name
 from sweepstore.output import Status
 from sweepstore.plans import read_layout
+
+_MAX_WRITTEN_OUT = 2**26  # entries of a sparse matrix or an operator that is made an array
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,7 @@ class Replay:
         """Write the instance and the outputs to a new .npz file.
 
         A sparse matrix A becomes `A.data`, `A.coords` and `A.shape`, as `coo_array` takes them.
+        Of an operator, the arrays that it holds are kept, such as `Phi.rows`.
         """
         values = {**self.outputs, **self.instance}
         for name in [name for name, value in values.items() if is_sparse_type(type(value))]:
@@ -65,11 +70,20 @@ class Replay:
             values |= {
                 f"{name}.{key}": getattr(entries, key) for key in ("data", "coords", "shape")
             }
+        for name in [name for name, value in values.items() if is_operator(value)]:
+            parts = vars(operator := values.pop(name)) | {"shape": np.array(operator.shape)}
+            values |= {
+                f"{name}.{key}": part
+                for key, part in parts.items()
+                if isinstance(part, np.ndarray) and not key.startswith("_")
+            }
         with open(path, "xb") as file:
             np.savez(file, **{name: value for name, value in values.items() if value is not None})
 
     def __str__(self) -> str:
         def text(value: Any) -> str:
+            if is_operator(value):
+                return f"operator of shape {value.shape}"
             if is_sparse_type(type(value)) or (np.size(value) > 8 and np.ndim(value)):
                 return f"array of shape {np.shape(value)}"
             if isinstance(value, complex | np.complexfloating):
@@ -133,8 +147,8 @@ def replay(store: str | os.PathLike[str], /, experiment: Any = None, **cell: Any
             )
         except Exception as failure:
             error = error or failure
-    if not any(program.sparse_types.values()):  # else its matrices may be too large for that
-        instance = {k: a.toarray() if hasattr(a, "toarray") else a for k, a in instance.items()}
+    if found.built_in or not any(program.sparse_types.values()):
+        instance = {name: _written_out(value) for name, value in instance.items()}
     outputs = {} if isinstance(result, BaseException) else named_outputs(result)
     status, stored = _stored(backend, layout, position)
     differences = []
@@ -145,6 +159,11 @@ def replay(store: str | os.PathLike[str], /, experiment: Any = None, **cell: Any
     if differences:
         warnings.warn(f"Not as stored: {', '.join(differences)}.", stacklevel=2)
     return Replay(coordinates, status, stored, outputs, error, instance, differences)
+
+
+def _written_out(value: Any) -> Any:
+    fits = hasattr(value, "toarray") and math.prod(value.shape) <= _MAX_WRITTEN_OUT
+    return value.toarray() if fits else value
 
 
 def _experiment(layout: Layout, given: Any) -> Experiment:

@@ -11,11 +11,15 @@ import xarray as xr
 from pydantic import Field
 
 import sparsesweep as ss
+from sparsesweep.core.arrays import Floats
 from sparsesweep.experiments import recovery_instances as instances
 from sparsesweep.experiments.phase_transition.figures import figures
 
 Delta = Annotated[float, Field(gt=0, allow_inf_nan=False, description="m/n, in place of m")]
-Rho = Annotated[float, Field(ge=0, allow_inf_nan=False, description="k/m, in place of k")]
+Rho = Annotated[
+    float,
+    Field(ge=0, allow_inf_nan=False, description="non-zeros/m, in place of k"),
+]
 
 OUTPUTS: dict[str, ss.Output | str] = {
     "success": "x⁰ is the unique solution of basis pursuit",
@@ -36,13 +40,18 @@ def shape(
     return instances.matrix_shape(matrix, m, n, fewer_rows=True)
 
 
-def sparsity(m: int, k: int | None, rho: float | None) -> int:
-    return (k or 0) if rho is None else nearest(rho * m)
+def sparsity(m: int, k: int | None, rho: float | None, group_size: int | None = None) -> int:
+    """k counts groups, and ρ entries."""
+    return (k or 0) if rho is None else nearest(rho * m / (group_size or 1))
 
 
 @functools.cache
-def gaussian_threshold(m: int, n: int) -> float:
-    return m * float(ss.donoho_tanner(min(m / n, 1.0)))
+def gaussian_threshold(
+    m: int, n: int, regulariser: str, group_size: int | None, complex_data: bool
+) -> float:
+    R = instances.make_regulariser(regulariser, group_size)
+    rho = ss.donoho_tanner(min(m / n, 1.0), R, complex_data=complex_data)
+    return m * float(rho) / (group_size or 1)
 
 
 def check(
@@ -50,19 +59,30 @@ def check(
     m: int | None,
     n: int | None,
     delta: float | None,
+    degree: int,
+    taps: int | None,
     k: int | None,
     rho: float | None,
+    regulariser: str,
+    group_size: int | None,
+    weights: Floats | None,
+    signal: str | None,
 ) -> str | None:
     if m is not None and delta is not None:
         raise ValueError("give either m or delta, not both")
     m, n = shape(matrix, m, n, delta)
-    return instances.check_x0(n, sparsity(m, k, rho)) or instances.check_phi(matrix, m, n)
+    k = sparsity(m, k, rho, group_size)
+    return (
+        instances.check_x0(n, k, regulariser, group_size, weights, signal)
+        or instances.check_sparse(signal)
+        or instances.check_phi(matrix, m, n, degree, taps)
+    )
 
 
 def memory(
     matrix: instances.MatrixOrName, m: int | None, n: int | None, delta: float | None
 ) -> int:
-    return 64 * math.prod(shape(matrix, m, n, delta))
+    return instances.memory(matrix, *shape(matrix, m, n, delta))
 
 
 def success(results: xr.Dataset) -> xr.DataArray:
@@ -92,6 +112,10 @@ def phase_transition(
     correlation: instances.Correlation = 0.5,
     degree: instances.Degree = 8,
     taps: instances.Taps | None = None,
+    regulariser: instances.Regulariser = "l1",
+    group_size: instances.GroupSize | None = None,
+    weights: instances.Weights | None = None,
+    signal: instances.Signal | None = None,
     k: list[instances.Sparsity] | None = None,
     rho: list[Rho] | None = None,
     solver: ss.recovery.Solver = "fast",
@@ -99,11 +123,13 @@ def phase_transition(
     """Decide whether a k-sparse x⁰ is the unique solution of basis pursuit."""
     m, n = shape(matrix, m, n, delta)
     Phi = instances.draw_phi(draws, matrix, m, n, correlation, degree, taps)
-    signals = instances.draw_x0(draws, Phi)
-    ks = k or [sparsity(m, None, share) for share in rho or []]
+    R = instances.make_regulariser(regulariser, group_size, weights)
+    signals = instances.draw_x0(draws, Phi, regulariser, group_size, signal)
+    ks = k or [sparsity(m, None, share, group_size) for share in rho or []]
 
     # Two cells beside the Gaussian threshold mostly settle all; if not, the steps double.
-    threshold = gaussian_threshold(m, n)
+    is_complex = instances.is_complex(Phi) or instances.is_complex(signals.values)
+    threshold = gaussian_threshold(m, n, regulariser, group_size, is_complex)
 
     def settle(cells: range, step: int) -> Iterator[tuple[int, dict[str, Any] | Exception]]:
         """Search: with nested supports, success carries down in k and failure carries up."""
@@ -116,7 +142,7 @@ def phase_transition(
         x0 = signals(ks[cell])
         ss.for_replay(Phi=Phi, x0=x0)
         try:
-            verdict = ss.identifiability(Phi, x0, solver)
+            verdict = ss.identifiability(Phi, x0, solver, regulariser=R)
         except ss.UnprovedError as error:
             yield cell, error
             yield from settle(below, 2 * step)

@@ -9,6 +9,7 @@ from typing import Any, get_args
 import xarray as xr
 
 import sparsesweep as ss
+from sparsesweep.core.arrays import Floats
 from sparsesweep.experiments import recovery_instances as instances
 from sparsesweep.experiments.support_stability.figures import figures
 
@@ -21,6 +22,24 @@ OUTPUTS: dict[str, ss.Output | str] = {
     "gap": "the proved relative duality gap",
     "answered_by": ss.Output("the solver that answered", categories=get_args(ss.recovery.Solver)),
 }
+
+
+def check(
+    matrix: instances.MatrixOrName,
+    m: int | None,
+    n: int | None,
+    degree: int,
+    taps: int | None,
+    k: int,
+    regulariser: str,
+    group_size: int | None,
+    weights: Floats | None,
+    signal: str | None,
+) -> str | None:
+    reason = instances.check(
+        matrix, m, n, degree, taps, k, regulariser, group_size, weights, signal
+    )
+    return reason or instances.check_sparse(signal)
 
 
 def success(results: xr.Dataset, max_excess: Any = 0) -> xr.DataArray:
@@ -39,8 +58,8 @@ def success(results: xr.Dataset, max_excess: Any = 0) -> xr.DataArray:
     outputs=OUTPUTS,
     varying=instances.SOLVER_DETAILS,
     success=success,
-    check=lambda matrix, m, n, degree, taps, k: instances.check(matrix, m, n, degree, taps, k),
-    memory=instances.memory,
+    check=check,
+    memory=instances.memory_by_loss,
     warm_up=lambda: ss.recovery.warm_up(),
     figures=figures,
     symbols=instances.SYMBOLS,
@@ -54,6 +73,10 @@ def support_stability(
     correlation: instances.Correlation = 0.5,
     degree: instances.Degree = 8,
     taps: instances.Taps | None = None,
+    regulariser: instances.Regulariser = "l1",
+    group_size: instances.GroupSize | None = None,
+    weights: instances.Weights | None = None,
+    signal: instances.Signal | None = None,
     k: list[instances.Sparsity],
     alpha: list[instances.Alpha] | None = None,
     inv_alpha: list[instances.InverseAlpha] | None = None,
@@ -61,8 +84,10 @@ def support_stability(
 ) -> Iterator[tuple[int, dict[str, Any] | Exception]]:
     """Find the minimum-norm certificate of a k-sparse x⁰, and the size of its extended support."""
     Phi = instances.draw_phi(draws, matrix, m, n, correlation, degree, taps)
-    signals = instances.draw_x0(draws, Phi)
+    R = instances.make_regulariser(regulariser, group_size, weights)
+    signals = instances.draw_x0(draws, Phi, regulariser, group_size, signal)
     losses = instances.alphas(alpha, inv_alpha)
+    Phi = Phi if set(losses) == {2} else instances.dense(Phi)  # products suffice only for α = 2
     witness: ss.Certificate | None = None
     for sparsity, group in itertools.groupby(range(len(k)), key=k.__getitem__):
         cells = list(group)
@@ -73,7 +98,7 @@ def support_stability(
         x0 = signals(sparsity)
         ss.for_replay(Phi=Phi, x0=x0)
         answers = ss.certificate_path(
-            Phi, x0, [losses[c] for c in cells], solver, return_errors=True
+            Phi, x0, [losses[c] for c in cells], solver, regulariser=R, return_errors=True
         )
         for cell, answer in zip(cells, answers, strict=True):
             if isinstance(answer, ss.Certificate):

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from sparsesweep.experiment.seeds import SPARSE_MARK, array_digest
 from sparsesweep.sweep.workflow.loading import Workflow
 from sweepstore.layout import Layout, Value
 
@@ -9,6 +10,7 @@ from sweepstore.layout import Layout, Value
 def adopt_store(workflow: Workflow, layout: Layout) -> None:
     """Take over the store's order of dimensions, and its labels for matrices that it holds."""
     adopt_defaults(workflow, layout)
+    adopt_dense_inputs(workflow, layout)
     stored = layout.record["inputs"]
     labels = {digest: label for label, digest in stored.items()}
     in_cases = {value for case in workflow.cases.values() for value in case.values()}
@@ -45,6 +47,21 @@ def adopt_defaults(workflow: Workflow, layout: Layout) -> None:
     for name, parameter in workflow.parameters.items():
         if name not in parameters_of(layout) and isinstance(default := parameter.default, Value):
             workflow.added[name] = default if default is None else parameter.validate(default)
+
+
+def adopt_dense_inputs(workflow: Workflow, layout: Layout) -> None:
+    """To a built-in experiment, a sparse matrix is the dense one that the store has for it."""
+    if not workflow.experiment.built_in:
+        return
+    stored, shapes = layout.record["inputs"], layout.record["input_shapes"]
+    dense = [shapes[label] for label, digest in stored.items() if not digest.endswith(SPARSE_MARK)]
+    for label, digest in workflow.inputs.items():
+        matrix = workflow.arrays[digest]
+        is_candidate = digest.endswith(SPARSE_MARK) and list(matrix.shape) in dense
+        if is_candidate and (known := array_digest(matrix.toarray())) in stored.values():
+            workflow.inputs[label], workflow.arrays[known] = known, matrix
+    for digest in workflow.arrays.keys() - workflow.inputs.values():
+        del workflow.arrays[digest]
 
 
 def parameters_of(layout: Layout) -> list[str]:

@@ -109,7 +109,7 @@ class Workflow:
             return None
         is_path = isinstance(given, str | os.PathLike) and not parameter.choice(str(given))
         if not parameter.takes_array or not (is_path or _is_numeric_array(given)):
-            if parameter.scalar_type is None:
+            if parameter.scalar_type in (None, type(None)):
                 raise ValueError(f"{given!r} is neither a matrix file nor a NumPy array")
             return parameter.validate(given)
         digest, array = input_matrix(parameter, given, folder)
