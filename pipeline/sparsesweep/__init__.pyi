@@ -1,3 +1,4 @@
+from . import algorithms as algorithms
 from . import analysis as analysis
 from . import dictionary as dictionary
 from . import models as models

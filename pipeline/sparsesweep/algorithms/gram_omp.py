@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsesweep.algorithms.selection import best, largest, squared
+from sparsesweep.algorithms.selection import best, energy, largest, squared
 from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.core.compilation import compiled
 from sparsesweep.core.operators import Array
@@ -49,11 +49,9 @@ def _pursue_each(gram: Array, correlations: Array, k: int) -> tuple[Indices, Arr
     atoms, values = np.empty((signals, k), np.intp), np.empty((signals, k), gram.dtype)
     state, slots = _start(np.empty(n, gram.dtype), k), np.arange(n)
     for signal in range(signals):
-        energy = 0.0
         for j in range(n):
             state.u[j] = correlations[signal, j]
-            energy += squared(state.u[j])
-        steps, _ = _pursue(state, 0, gram, slots, NEGLIGIBLE**2 * energy, math.inf)
+        steps, _ = _pursue(state, 0, gram, slots, NEGLIGIBLE**2 * energy(state.u), math.inf)
         _substitute(state, steps)
         for i in range(k):
             atoms[signal, i] = state.support[i] if i < steps else -1
@@ -64,8 +62,8 @@ def _pursue_each(gram: Array, correlations: Array, k: int) -> tuple[Indices, Arr
 @compiled
 def omp_one(
     stored: Array, is_transposed: bool, scales: Floats, y: Array, k: int, tolerance: float
-) -> tuple[Array, int, float]:
-    """Return x, the number of steps and the least pivot, for Φ·diag(scales) with unit columns.
+) -> tuple[Array, int, float, float]:
+    """Return x, the steps, the least pivot and ‖y − Φx‖, where Φ·diag(scales) has unit columns.
 
     `stored` is Φ or Φᵀ, in C order. Gram columns are computed when they are needed, together with
     those of the next most correlated columns, since one pass over Φ then serves several steps.
@@ -76,10 +74,8 @@ def omp_one(
     for j in range(n):
         slots[j] = -1
     _correlate(stored, is_transposed, scales, y.reshape(1, m), gram[:1])
-    state, steps, energy = _start(gram[0].copy(), k), 0, 0.0
-    for i in range(m):
-        energy += squared(y[i])
-    floor, enough = NEGLIGIBLE**2 * energy, (1 + DEPENDENT - tolerance**2) * energy
+    state, steps = _start(gram[0].copy(), k), 0
+    floor, enough = NEGLIGIBLE**2 * energy(y), (1 + DEPENDENT - tolerance**2) * energy(y)
     while True:
         steps, needed = _pursue(state, steps, gram, slots, floor, enough)
         if needed == _FINISHED:
@@ -101,11 +97,13 @@ def omp_one(
         _correlate(stored, is_transposed, scales, columns, gram[known : known + len(wanted)])
         known += len(wanted)
     _substitute(state, steps)
-    x, least_pivot = np.zeros(n, y.dtype), 1.0
-    for i in range(steps):
-        x[state.support[i]] = state.weights[i]
-        least_pivot = min(least_pivot, state.projections[i, state.support[i]].real)
-    return x, steps, least_pivot
+    x, r, least_pivot = np.zeros(n, y.dtype), y.copy(), 1.0
+    for t, j in enumerate(state.support[:steps]):
+        x[j], least_pivot = state.weights[t], min(least_pivot, state.projections[t, j].real)
+        value = x[j] * scales[j]
+        for i in range(m):
+            r[i] -= value * (stored[j, i] if is_transposed else stored[i, j])
+    return x, steps, least_pivot, math.sqrt(energy(r))
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""The largest entries of a real or complex vector. Of equal ones, the first count as larger."""
+"""The sizes of a real or complex vector's entries, and the largest. Ties go to the first."""
 
 import numpy as np
 
@@ -12,6 +12,15 @@ _ULPS = 4  # by which two loops may round the same modulus differently
 @compiled
 def squared(value: complex) -> float:
     return value.real * value.real + value.imag * value.imag
+
+
+@compiled
+def energy(v: Array) -> float:
+    """Return ‖v‖²."""
+    total = 0.0
+    for i in range(len(v)):
+        total += squared(v[i])
+    return total
 
 
 @compiled
