@@ -4,6 +4,7 @@ import importlib
 import sys
 
 NAMES = ["certificates", "recover", "zoo", "dictionary", "lasso", "scale", "studies"]
+NAMES += ["algorithms"]  # last, since a process that has started JAX must not fork
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or NAMES:

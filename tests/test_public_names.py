@@ -13,7 +13,7 @@ import pytest
 
 import sparsesweep as ss
 
-NAMESPACES = (ss, ss.analysis, ss.dictionary, ss.models, ss.recovery, ss.theory)
+NAMESPACES = (ss, ss.algorithms, ss.analysis, ss.dictionary, ss.models, ss.recovery, ss.theory)
 PUBLIC = {
     getattr(space, name)
     for space in NAMESPACES

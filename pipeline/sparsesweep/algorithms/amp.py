@@ -39,12 +39,14 @@ def amp(
 
 def _steps(Phi: UnitColumns, y: Array) -> Iterates:
     m, n = Phi.shape
-    t = _threshold(m / max(np.count_nonzero(Phi.scales), 1), np.iscomplexobj(y))
+    t = _threshold(m / max(int(np.count_nonzero(Phi.scales)), 1), np.iscomplexobj(y))
     x, z = np.zeros(n, y.dtype), y
     while True:
-        x, slope = _soft_threshold(x + Phi.adjoint_times(z), t * math.sqrt(energy(z) / m))
-        r = y - Phi.times(x)
-        z = r + slope / m * z
+        x, slope, skew = _soft_threshold(x + Phi.adjoint_times(z), t * math.sqrt(energy(z) / m))
+        r, onsager = y - Phi.times(x), slope / m * z
+        if skew and not Phi.is_complex:  # the phases of a complex Φ average this term away
+            onsager += skew / m * z.conj()
+        z = r + onsager
         yield x, r
 
 
@@ -54,15 +56,13 @@ def _threshold(delta: float, is_complex: bool) -> float:
 
 
 @compiled
-def _soft_threshold(v: Array, level: float) -> tuple[Array, float]:
-    """Also return the sum of its derivatives, which is ‖x‖₀ for real entries.
-
-    A complex entry has the mean of the derivatives along it, 1, and across it, |x_j|/|v_j|.
-    """
-    x, slope = np.empty(len(v), v.dtype), 0.0
+def _soft_threshold(v: Array, level: float) -> tuple[Array, float, complex]:
+    """Also return Σ∂x_j/∂v_j, which is ‖x‖₀ for real entries, and Σ∂x_j/∂conj(v_j)."""
+    x, slope, skew = np.zeros(len(v), v.dtype), 0.0, 0j
     for j in range(len(v)):
-        size = math.sqrt(squared(v[j]))
-        kept = 1 - level / size if size > level else 0.0
-        x[j] = kept * v[j]
-        slope += (kept > 0) * ((1 + kept) / 2 if np.iscomplexobj(v) else 1.0)
-    return x, slope
+        if squared(v[j]) > level**2:
+            shrink = level / abs(v[j])
+            x[j] = (1 - shrink) * v[j]
+            slope += 1 - shrink / 2 if np.iscomplexobj(v) else 1
+            skew += shrink / 2 * v[j] * v[j] / squared(v[j]) if np.iscomplexobj(v) else 0
+    return x, slope, skew

@@ -27,6 +27,7 @@ class UnitColumns(ABC):
     """The user's Φ times diag(scales/peaks). Columns that are left out have scale 0."""
 
     shape: tuple[int, int]
+    is_complex: bool
     scales: Floats
     peaks: Floats | float  # divided out first, so that no square overflows
 
@@ -60,14 +61,15 @@ def unit_columns(Phi: LinearMap, dtype: np.dtype[Any]) -> UnitColumns:
         is_small = Phi.is_dense or entries <= _SMALL_SPARSE
     else:
         is_small = entries <= _SMALL_OPERATOR
-    return DenseColumns(Phi.dense().astype(dtype, copy=False)) if is_small else Products(Phi)
+    return DenseColumns(Phi, dtype) if is_small else Products(Phi)
 
 
 class DenseColumns(UnitColumns):
     """An array. It is not copied, but the columns in use are, since they may be strided."""
 
-    def __init__(self, matrix: Array) -> None:
-        self.shape, self.peaks = matrix.shape, 1.0
+    def __init__(self, Phi: LinearMap, dtype: np.dtype[Any]) -> None:
+        self.shape, self.is_complex, self.peaks = Phi.shape, Phi.is_complex, 1.0
+        matrix = Phi.dense().astype(dtype, copy=False)
         if not self._store(matrix):
             self.peaks = _nonzero(np.abs(matrix).max(axis=0))
             self._store(matrix / self.peaks)
@@ -104,7 +106,7 @@ class Products(UnitColumns):
     """A large sparse matrix or operator, used only through its products."""
 
     def __init__(self, Phi: LinearMap) -> None:
-        self.shape, self.peaks, self._Phi = Phi.shape, 1.0, Phi
+        self.shape, self.is_complex, self.peaks, self._Phi = Phi.shape, Phi.is_complex, 1.0, Phi
         if isinstance(Phi, Stored):
             self.peaks = _nonzero(abs(Phi.matrix).max(axis=0).toarray().ravel())
             self._Phi = Stored(Phi.matrix.multiply(1 / self.peaks).tocsc())

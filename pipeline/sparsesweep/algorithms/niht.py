@@ -17,7 +17,12 @@ _MOST_HALVINGS = 40  # if none of them helps, x has settled
 
 
 def niht(
-    Phi: MatrixLike, y: ArrayLike, k: int, *, max_iterations: int = 3000, tolerance: float = TOLERANCE
+    Phi: MatrixLike,
+    y: ArrayLike,
+    k: int,
+    *,
+    max_iterations: int = 3000,
+    tolerance: float = TOLERANCE,
 ) -> Estimate:
     """Seek an x with at most k non-zeros that minimises ‖y − Φx‖₂, by projected gradient steps.
 

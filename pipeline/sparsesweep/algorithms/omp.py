@@ -11,7 +11,7 @@ from scipy.linalg import get_blas_funcs
 from sparsesweep.algorithms.columns import DenseColumns
 from sparsesweep.algorithms.gram_omp import DEPENDENT, NEGLIGIBLE, omp_one
 from sparsesweep.algorithms.iteration import TOLERANCE, Estimate, Problem
-from sparsesweep.algorithms.selection import energy, best
+from sparsesweep.algorithms.selection import best, energy
 from sparsesweep.core.arrays import count
 from sparsesweep.core.operators import Array, MatrixLike
 

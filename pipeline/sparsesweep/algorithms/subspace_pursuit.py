@@ -15,7 +15,12 @@ from sparsesweep.core.operators import Array, MatrixLike
 
 
 def subspace_pursuit(
-    Phi: MatrixLike, y: ArrayLike, k: int, *, max_iterations: int = 100, tolerance: float = TOLERANCE
+    Phi: MatrixLike,
+    y: ArrayLike,
+    k: int,
+    *,
+    max_iterations: int = 100,
+    tolerance: float = TOLERANCE,
 ) -> Estimate:
     """Seek an x with at most k non-zeros that minimises ‖y − Φx‖₂, by exchanging columns.
 
