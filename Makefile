@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-slow lint bench
+.PHONY: install demo test test-slow lint bench docs
 
 install: .venv/installed
 
@@ -30,9 +30,13 @@ test: lint
 	$(BIN)/python -m compileall -q pipeline storage
 	$(BIN)/pytest -n 2
 
-test-slow: .venv/installed-test
+test-slow: .venv/installed-test .venv/installed-docs
 	$(BIN)/pytest -m slow
 
 # A forced OpenBLAS kernel would slow every contender; ONLY=name picks one benchmark.
 bench: .venv/installed-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY)
+
+# The site goes to build/docs/html. OPTIONS=--no-runs leaves out the figures that need a sweep.
+docs: .venv/installed-docs
+	$(BIN)/python -m docs.website $(OPTIONS)
