@@ -147,10 +147,7 @@ def test_operators_give_the_outputs_of_arrays(monkeypatch, matrix):
     def outputs():
         cell = {"k": [5, 5], "alpha": [1, 2], "snr": [60] * 2, "tau_ratio": [2] * 2}
         cells = dict(noisy_recovery(ss.Draws(0, 0), matrix=matrix, m=40, n=64, **cell))
-        return [
-            {k: v for k, v in c.items() if k not in instances.SOLVER_DETAILS}
-            for c in cells.values()
-        ]
+        return [cell | dict.fromkeys(instances.SOLVER_DETAILS, 0) for cell in cells.values()]
 
     expected = outputs()
     monkeypatch.setattr(instances, "MAX_DENSE_ENTRIES", 0)
@@ -174,7 +171,7 @@ def test_a_large_transform_is_never_written_out(client, tmp_path):
 
 
 def test_a_store_that_received_a_sparse_file_dense_goes_on_growing(client, tmp_path):
-    """A dense file of the same name leaves the record that earlier releases made of a sparse one."""
+    """A dense file leaves the record that earlier releases made of a sparse one."""
     A, file = ss.models.draw_matrix(np.random.default_rng(0), "sparse-binary", 12, 20), "a.npz"
     cell = {"matrix": tmp_path / file, "m": 10, "k": [1, 4]}
     np.savez(tmp_path / file, A)

@@ -36,10 +36,9 @@ def check(
     weights: Floats | None,
     signal: str | None,
 ) -> str | None:
-    reason = instances.check(
+    return instances.check_sparse(signal) or instances.check(
         matrix, m, n, degree, taps, k, regulariser, group_size, weights, signal
     )
-    return reason or instances.check_sparse(signal)
 
 
 def success(results: xr.Dataset, max_excess: Any = 0) -> xr.DataArray:
