@@ -6,6 +6,7 @@ import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ Array = Any  # float64 or complex128
 
 _ADJOINT_ERROR = 1e-4  # a wrong scale or a missing conjugate is far larger, and float32 smaller
 _PROBES = 12  # they give a column's length to about a fifth
+_CHANCE = 1.15  # times the spread that the probes would give to equal lengths
 
 
 class LinearMap(ABC):
@@ -48,10 +50,18 @@ class LinearMap(ABC):
     def dense(self) -> Array:
         """Return Φ as an array, which may be the one that it was made from."""
 
-    @property
     @abstractmethod
+    def scaled(self, rows: Floats | None = None, columns: Floats | None = None) -> LinearMap:
+        """Return diag(rows)·Φ·diag(columns)."""
+
+    @functools.cached_property
     def lengths(self) -> Floats:
         """The Euclidean lengths of the columns; for an operator, estimates."""
+        return np.sqrt(self.squares(axis=0))
+
+    @abstractmethod
+    def squares(self, axis: int) -> Floats:
+        """Return the sums of |Φ_ij|² along an axis; for an operator, estimates."""
 
     @abstractmethod
     def _times(self, x: Array) -> Array: ...
@@ -80,12 +90,20 @@ class Stored(LinearMap):
     def dense(self) -> Array:
         return self.matrix if self.is_dense else numeric_array(self.matrix, "Phi", True)
 
-    @functools.cached_property
-    def lengths(self) -> Floats:
+    def scaled(self, rows: Floats | None = None, columns: Floats | None = None) -> Stored:
+        matrix = self.matrix if rows is None else self.matrix * rows[:, None]
+        matrix = matrix if columns is None else matrix * columns
+        return Stored(matrix if self.is_dense else matrix.tocsc())
+
+    def squares(self, axis: int) -> Floats:
         if not self.is_dense:
-            return np.asarray(np.sqrt(abs(self.matrix).power(2).sum(axis=0)))
-        parts = (self.matrix.real, self.matrix.imag) if self.is_complex else (self.matrix,)
-        return np.asarray(np.sqrt(sum(np.einsum("ij,ij->j", part, part) for part in parts)))
+            return np.asarray(abs(self.matrix).power(2).sum(axis=axis))
+        by_rows = self.matrix.flags.c_contiguous
+        parts = (self.matrix if by_rows else self._transpose).view(float)
+        if axis == by_rows:
+            return np.asarray(np.vecdot(parts, parts))
+        squares: Floats = np.einsum("ij,ij->j", parts, parts)
+        return squares[::2] + squares[1::2] if self.is_complex else squares
 
     def _times(self, x: Array) -> Array:
         return self.matrix @ x
@@ -119,11 +137,22 @@ class Operator(LinearMap):
                 matrix[:, i] = self._times(np.eye(1, n, i, kind)[0])
         return matrix
 
-    @functools.cached_property
-    def lengths(self) -> Floats:
-        rng, m = np.random.default_rng(0), self.shape[0]
-        probes = (self._adjoint_times(rng.standard_normal(m)) for _ in range(_PROBES))
-        return np.asarray(np.sqrt(sum(np.abs(probe) ** 2 for probe in probes) / _PROBES))
+    def scaled(self, rows: Floats | None = None, columns: Floats | None = None) -> Operator:
+        left, right = (1.0 if factors is None else factors for factors in (rows, columns))
+        product = SimpleNamespace(
+            shape=self.shape,
+            matvec=lambda x: left * self._times(right * x),
+            rmatvec=lambda p: right * self._adjoint_times(left * p),
+        )
+        return Operator(product, self.is_complex)
+
+    def squares(self, axis: int) -> Floats:
+        rng, product = np.random.default_rng(0), self._times if axis else self._adjoint_times
+        probes = (product(rng.standard_normal(self.shape[axis])) for _ in range(_PROBES))
+        squares = np.asarray(sum(np.abs(probe) ** 2 for probe in probes)) / _PROBES
+        # Where chance alone explains the spread, the mean is the better estimate of each.
+        even = squares.std() <= _CHANCE * math.sqrt(2 / _PROBES) * squares.mean()
+        return np.full(len(squares), squares.mean()) if even and squares.all() else squares
 
     def _times(self, x: Array) -> Array:
         if self.chosen is not None:

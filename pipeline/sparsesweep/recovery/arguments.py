@@ -2,10 +2,10 @@
 
 from typing import Literal, get_args
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsesweep.core.arrays import Floats, matrix, one_of, vector
+from sparsesweep.core.arrays import numeric_array, one_of
+from sparsesweep.core.operators import Array, LinearMap, MatrixLike, linear_map
 
 Solver = Literal["fast", "cvxpy"]
 
@@ -15,11 +15,24 @@ def checked_solver(solver: Solver) -> Solver:
     return solver
 
 
-def checked_matrix(Phi: ArrayLike) -> Floats:
-    """One memory layout, so that each kernel is compiled once."""
-    return np.require(matrix(Phi, "Phi"), requirements=["C", "W"])
+def checked_instance(Phi: MatrixLike, x0: ArrayLike) -> tuple[LinearMap, Array]:
+    Phi = linear_map(Phi, "Phi")
+    return Phi, _vector_or_columns(x0, "x0", Phi.shape[1], "column")
 
 
-def checked_instance(Phi: ArrayLike, x0: ArrayLike) -> tuple[Floats, Floats]:
-    Phi = checked_matrix(Phi)
-    return Phi, vector(x0, "x0", Phi.shape[1], "column of Phi")
+def checked_measurements(Phi: MatrixLike, y: ArrayLike) -> tuple[LinearMap, Array]:
+    Phi = linear_map(Phi, "Phi")
+    return Phi, _vector_or_columns(y, "y", Phi.shape[0], "row")
+
+
+def _vector_or_columns(value: ArrayLike, name: str, length: int, one_per: str) -> Array:
+    """Return one row or column as a flat array, and several columns as they are."""
+    array = numeric_array(value, name, allow_complex=True)
+    if array.shape in ((length,), (length, 1), (1, length)):
+        return array.ravel()
+    if array.ndim != 2 or len(array) != length or not array.size:
+        raise ValueError(
+            f"{name} must have {length} entries, one per {one_per} of Phi, but its shape is "
+            f"{array.shape}" + "; for joint sparsity, signals go in columns" * (array.ndim == 2)
+        )
+    return array

@@ -15,9 +15,11 @@ from numpy.typing import ArrayLike
 
 from sparsesweep.core.arrays import Floats, nonnegative, vector
 from sparsesweep.core.errors import NotRegularError
+from sparsesweep.core.operators import MatrixLike
 from sparsesweep.recovery.arguments import Solver, checked_instance
 from sparsesweep.recovery.certificates import Certificate, certificate
 from sparsesweep.recovery.norms import checked_alpha, conjugate
+from sparsesweep.recovery.regularisers import L1, checked_regulariser
 from sparsesweep.recovery.solvers.active_sets import LossFace
 
 
@@ -45,58 +47,77 @@ class Prediction:
 
 
 def predict(
-    Phi: ArrayLike,
+    Phi: MatrixLike,
     x0: ArrayLike,
     w: ArrayLike,
     tau: float,
     alpha: float | str,
     solver: Solver = "fast",
+    *,
+    regulariser: L1 | None = None,
 ) -> Prediction:
-    """Return the solution of min ‖x‖₁ subject to ‖Φx − Φx0 − w‖_α ≤ τ in closed form.
+    """Return the solution of min R(x) subject to ‖Φx − Φx0 − w‖_α ≤ τ in closed form.
 
-    Phi is m×n, x0 has n entries, w has m, and α is 1, 2 or ∞. Raises `NotRegularError` if x0 is
-    not identifiable or not regular.
+    Phi is m×n, x0 has n entries, w has m, and α is 1, 2 or ∞. All are real, and R is ‖x‖₁ or a
+    weighted or nonnegative `ss.L1`. Raises `NotRegularError` if x0 is not identifiable or not
+    regular.
 
     >>> ss.predict(np.eye(2), [1, 0], w=[0, 0.1], tau=0.25, alpha="inf").x
     array([0.75, 0.  ])
     """
-    Phi, x0 = checked_instance(Phi, x0)
+    Phi, x0 = _polyhedral_instance(Phi, x0, regulariser)
     w, tau = vector(w, "w", len(Phi), "row of Phi"), nonnegative(tau, "tau")
-    return ClosedForm(Phi, x0, certificate(Phi, x0, _closed_form_alpha(alpha), solver)).at(w, tau)
+    found = certificate(Phi, x0, _closed_form_alpha(alpha), solver, regulariser=regulariser)
+    return ClosedForm(Phi, x0, found, regulariser).at(w, tau)
 
 
 def noise_constants(
-    Phi: ArrayLike, x0: ArrayLike, alpha: float | str, solver: Solver = "fast"
+    Phi: MatrixLike,
+    x0: ArrayLike,
+    alpha: float | str,
+    solver: Solver = "fast",
+    *,
+    regulariser: L1 | None = None,
 ) -> NoiseConstants:
     """Return the constants of Theorem 1 for α = 1, 2 or ∞; c1 is the largest that is valid.
 
     >>> ss.noise_constants(np.eye(2), [1, 0], alpha="inf").max_tau
     0.5
     """
-    Phi, x0 = checked_instance(Phi, x0)
-    return ClosedForm(Phi, x0, certificate(Phi, x0, _closed_form_alpha(alpha), solver)).constants
+    Phi, x0 = _polyhedral_instance(Phi, x0, regulariser)
+    found = certificate(Phi, x0, _closed_form_alpha(alpha), solver, regulariser=regulariser)
+    return ClosedForm(Phi, x0, found, regulariser).constants
 
 
 class ClosedForm:
     """The operators of Table 1 for one regular instance; `at` applies them to any noise."""
 
-    def __init__(self, Phi: Floats, x0: Floats, found: Certificate) -> None:
+    def __init__(
+        self, Phi: MatrixLike, x0: Floats, found: Certificate, regulariser: L1 | None = None
+    ) -> None:
+        Phi, x0 = _polyhedral_instance(Phi, x0, regulariser)
+        _, _, weights, self.nonnegative = checked_regulariser(regulariser).grouping(len(x0))
         self.alpha = _closed_form_alpha(found.alpha)
         if found.p is None or found.extended_support is None:
             raise NotRegularError("there is no closed form: x0 is not identifiable")
         if not found.regular:
             raise NotRegularError(
-                "there is no closed form: x0 is zero"
-                if not x0.any()
+                f"there is no closed form: x0 is zero{' where it has weight' * bool(x0.any())}"
+                if not (weights * x0).any()
                 else f"there is no closed form: the instance is not regular for alpha = "
                 f"{self.alpha:g} (its system on the extended support is singular or not square, "
                 "or a multiplier vanishes), so the support depends on the direction of the noise"
             )
         self.Phi, self.x0, self.certificate, self.J = Phi, x0, found, found.extended_support
-        p, Phi_J = found.p, Phi[:, self.J]
-        self.eta, self.u, self.v_J = p @ Phi, Phi @ found.v, found.v[self.J]
+        p, v, Phi_J = found.p.real, found.v.real, Phi[:, self.J]
+        self.eta, self.u, self.v_J = p @ Phi, Phi @ v, v[self.J]
         self.outside = np.ones(len(x0), dtype=bool)
         self.outside[self.J] = False
+        self.bounds = weights[self.outside]
+        # The sign that each entry on J must keep; 0 if it may change.
+        self.signs = (
+            np.ones(len(self.J)) if self.nonnegative else np.sign(weights * self.eta)[self.J]
+        )
         if self.alpha == 2:
             basis, triangle = scipy.linalg.qr(Phi_J, mode="economic")
             self.R = scipy.linalg.solve_triangular(triangle, basis.T)
@@ -110,10 +131,9 @@ class ClosedForm:
 
     def at(self, w: Floats, tau: float) -> Prediction:
         at_zero, w_perp = self.x0[self.J] + self.R @ w, self.Q @ w
-        signs = np.sign(self.eta[self.J])
         # Each optimality condition reads A + B·t ≥ 0.
         A, B = self._loss_conditions(w_perp)
-        A, B = np.append(A, signs * at_zero), np.append(B, -signs * self.v_J)
+        A, B = np.append(A, self.signs * at_zero), np.append(B, -self.signs * self.v_J)
         low = float(np.max(-A[B > 0] / B[B > 0], initial=0.0))
         high = float(np.min(-A[B < 0] / B[B < 0], initial=math.inf))
         if low > high or (A[B == 0] < 0).any():
@@ -134,11 +154,14 @@ class ClosedForm:
             return (self.row_signs * w_perp)[Z], (self.row_signs * self.u)[Z]
         if self.alpha == 2:
             offset = self.certificate.norm * (w_perp @ self.Phi)[self.outside]
-            rate = self.eta[self.outside]
+            rate, bound = self.eta[self.outside], self.bounds
+            if self.nonnegative:
+                return -offset, bound - rate
         else:
             offset, rate = w_perp[self.row_signs == 0], self.u[self.row_signs == 0]
-        # |offset + t·rate| ≤ t
-        return np.append(-offset, offset), np.append(1 - rate, 1 + rate)
+            bound = np.ones(len(rate))
+        # |offset + t·rate| ≤ t·bound
+        return np.append(-offset, offset), np.append(bound - rate, bound + rate)
 
     def _constants(self) -> NoiseConstants:
         """Apply Hölder's inequality to each condition."""
@@ -148,18 +171,37 @@ class ClosedForm:
             Z = self.row_signs != 0
             room, push = np.abs(self.u[Z]), np.abs(self.Q[Z]).max(axis=1)
         elif self.alpha == 2:
-            room = 1 - np.abs(self.eta[self.outside])
+            room = self.bounds - (self.eta if self.nonnegative else np.abs(self.eta))[self.outside]
             lengths = np.linalg.norm(self.Q @ self.Phi[:, self.outside], axis=0)
             push = np.hypot(room, self.certificate.norm * lengths)
         else:
             off_S = self.row_signs == 0
             room, push = 1 - np.abs(self.u[off_S]), np.abs(self.Q[off_S]).sum(axis=1)
-        room, push = np.append(room, np.abs(v_J[~on_I])), np.append(push, R_norms[~on_I])
+        new, signed = ~on_I & (self.signs != 0), on_I & (self.signs != 0)
+        room, push = np.append(room, np.abs(v_J[new])), np.append(push, R_norms[new])
         c1 = 1 / float(np.max(push / room, initial=1.0))
         c2 = 1 / float(np.max(c1 * R_norms[on_I] + np.abs(v_J[on_I])))
         max_tau = c2 * float(np.abs(x0_J[on_I]).min())
-        noiseless_tau = 1 / float(np.max(v_J[on_I] / x0_J[on_I]))
+        noiseless_tau = 1 / float(np.max(v_J[signed] / x0_J[signed]))
         return NoiseConstants(c1, c2, max_tau, c1 * max_tau, noiseless_tau)
+
+
+def _polyhedral_instance(
+    Phi: MatrixLike, x0: ArrayLike, regulariser: L1 | None
+) -> tuple[Floats, Floats]:
+    """With groups the signs are directions, which turn: x⁰ − τv is right to first order only."""
+    Phi, signal = checked_instance(Phi, x0)
+    for what, holds in (
+        ("groups", not isinstance(checked_regulariser(regulariser), L1)),
+        ("complex data", Phi.is_complex or np.iscomplexobj(signal)),
+        ("joint sparsity", signal.ndim > 1),
+    ):
+        if holds:
+            raise ValueError(
+                f"there is no closed form for {what}: it needs real data and an ss.L1. "
+                "`certificate` gives the extended support, and `recover` the solution"
+            )
+    return Phi.dense(), signal
 
 
 def _closed_form_alpha(value: float | str) -> float:

@@ -51,6 +51,14 @@ def scales(A: Floats) -> tuple[Floats, Floats]:
     return rows, columns
 
 
+def row_factors(sizes: Floats) -> Floats:
+    """Return the powers of 2 that even out rows of these sizes; all are 1 if they are even."""
+    real = sizes > DUST * sizes.max()
+    if not real.any() or sizes.max() <= BALANCED * sizes[real].min():
+        return np.ones(len(sizes))
+    return np.where(real, 2.0 ** np.rint(np.log2(sizes.max() / sizes)), 1.0)
+
+
 @dataclass(frozen=True)
 class Spectrum:
     """The singular values of diag(rows)·A·diag(columns) above rounding, and their left vectors."""
@@ -125,6 +133,16 @@ def sizes_of_terms(A: Floats, x: Floats) -> Floats:
         for j in range(len(x)):
             total += abs(A[i, j] * x[j])
         sizes[i] = total
+    return sizes
+
+
+@compiled
+def sizes_by_column(p: Floats, A: Floats) -> Floats:
+    """Return |A|ᵀ|p|."""
+    sizes = np.zeros(A.shape[1])
+    for i in range(len(p)):
+        for j in range(len(sizes)):
+            sizes[j] += abs(p[i] * A[i, j])
     return sizes
 
 

@@ -1,6 +1,7 @@
 """Which columns are in J for certain, and which may be. docs/mathematics.md has the argument."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -8,12 +9,15 @@ import scipy.linalg
 from sparsesweep.core.arrays import Floats, Mask
 from sparsesweep.core.compilation import compiled
 from sparsesweep.recovery.norms import largest, norm
-from sparsesweep.recovery.problem import Problem, Solution
-from sparsesweep.recovery.proof import clean_residual, objective, violations
+from sparsesweep.recovery.problem import GroupProblem, Problem, Solution
+from sparsesweep.recovery.proof import clean_residual
+from sparsesweep.recovery.solvers.linear_algebra import independent
 from sparsesweep.recovery.tolerances import (
     FADED,
     FLAT,
     NO_TIE,
+    ROUNDING,
+    SAFETY,
     SUM_ERROR,
     TIE,
     TIE_SPREAD,
@@ -22,13 +26,41 @@ from sparsesweep.recovery.tolerances import (
 )
 
 
+class Support(NamedTuple):
+    certain: Mask
+    possible: Mask
+    regular: bool
+
+
+def supports(problem: Problem | GroupProblem, found: dict[float, Solution]) -> dict[float, Support]:
+    """Return J for the solution of each α."""
+    if isinstance(problem, GroupProblem):
+        return {alpha: _of_groups(problem.with_alpha(alpha), s) for alpha, s in found.items()}
+    sets = {a: certain_and_possible(problem.with_alpha(a), s) for a, s in found.items()}
+    injective = {alpha: s.injective for alpha, s in found.items()}
+    closed = {alpha for alpha, (certain, J) in sets.items() if certain is J or (certain == J).all()}
+    unknown = sorted(alpha for alpha in closed if 1 < alpha < math.inf and not injective[alpha])
+    verdicts = _injective(problem.Phi, [sets[alpha][1] for alpha in unknown])
+    injective.update(zip(unknown, verdicts, strict=True))
+
+    def regular(alpha: float, s: Solution) -> bool:
+        J = sets[alpha][1]
+        return (
+            alpha in closed
+            and injective[alpha]
+            and (s.sharp or _strict(problem.with_alpha(alpha), s, J))
+        )
+
+    return {alpha: Support(*sets[alpha], regular(alpha, s)) for alpha, s in found.items()}
+
+
 def certain_and_possible(problem: Problem, solution: Solution) -> tuple[Mask, Mask]:
     active = problem.fixed | (solution.x != 0)
     if solution.sharp:
         return active, active
     if not problem.linear and solution.settled and _has_exact_ties(problem, solution):
         # p is unique, and a column can be saturated although its multiplier is zero.
-        saturated = np.abs(solution.eta) >= 1 - NO_TIE
+        saturated = problem.fixed | (problem.penalty.closeness(solution.eta) >= 1 - NO_TIE)
         return saturated, saturated
     return _within_the_gap(problem, solution)
 
@@ -50,7 +82,7 @@ def graded(Phi: Floats) -> bool:
 
 
 def _has_exact_ties(problem: Problem, solution: Solution) -> bool:
-    slack, p, r = np.abs(1 - np.abs(solution.eta)), solution.p, problem.Phi @ solution.x
+    slack, p, r = np.abs(problem.violations(solution.eta)), solution.p, problem.Phi @ solution.x
     # For large α, p = |r|^(α−1) is graded too.
     lost = (np.abs(p) < TIE * largest(p)) & (np.abs(r) > FLAT * largest(r))
     tie = max(TIE, TIE_SPREAD * largest(slack[problem.fixed | (solution.x != 0)]))
@@ -65,9 +97,9 @@ def _within_the_gap(problem: Problem, solution: Solution) -> tuple[Mask, Mask]:
     r = clean_residual(problem, solution.x)
     x, r = solution.x / norm(r, problem.alpha), r / norm(r, problem.alpha)
     blur = SUM_ERROR * (np.abs(p) @ np.abs(Phi))
-    miss = np.maximum(violations(solution.eta, problem.s, fixed), 0) + blur
-    epsilon = abs(N + objective(x, problem.s, fixed)) + miss @ np.abs(x) + N * largest(miss - blur)
-    slack = 1 - np.abs(solution.eta) - blur
+    miss = np.maximum(problem.violations(solution.eta), 0) + blur
+    epsilon = abs(N + problem.objective(x)) + miss @ np.abs(x) + N * largest(miss - blur)
+    slack = 1 - problem.penalty.closeness(solution.eta) - blur
 
     # Every optimal p is within ε/|x_j| of saturating j. A column that none saturates is out.
     held = np.where(fixed, 0, 2 * epsilon / np.abs(x)) + miss
@@ -119,3 +151,42 @@ def _reach(T: Floats, C: Floats, c: Floats, a: Floats) -> Floats:
     Lambda = scipy.linalg.solve_triangular(R, (T @ Q[: len(a)]).T, check_finite=False).T
     bound: Floats = np.abs(Lambda) @ (c + SUM_ERROR) + np.abs(T - Lambda @ C).sum(axis=1)
     return np.where(np.isnan(bound), math.inf, bound)
+
+
+def _of_groups(problem: GroupProblem, solution: Solution) -> Support:
+    """A margin counts if it is far beyond the solver's doubt. Small ones may be exact ties."""
+    fixed, slack = problem.fixed_groups, -problem.violations(solution.eta)
+    terms = np.sqrt(problem.mean_squares) * problem.penalty.sizes(solution.x)
+    clear = max(SAFETY * solution.doubt, NO_TIE / SAFETY)
+    certain = fixed | (terms > clear * largest(terms))
+    possible = certain | (terms > 0) | (slack <= clear)
+    strictly_convex = 1 < problem.alpha < math.inf
+    if (certain == possible).all():
+        # The closed form for α = 1 and ∞ needs a square system, which products do not show.
+        has_form = strictly_convex or problem.paired or not problem.penalty.entrywise
+        return Support(certain, certain, solution.injective and has_form)
+    tied = problem.alpha == 2 and solution.settled and (np.abs(slack[possible]) <= TIE).all()
+    if tied and problem.block is not None and not graded(problem.block):
+        return Support(possible, possible, False)
+    return Support(certain, possible, False)
+
+
+def _strict(problem: Problem, solution: Solution, J: Mask) -> bool:
+    """Whether v is determined, and has no zero on J∖I."""
+    # Rows where p is lost in rounding say nothing about Φv, and the others must fix v.
+    visible = np.abs(solution.p) > ROUNDING * largest(solution.p)
+    if problem.alpha > 2 and np.count_nonzero(visible) < np.count_nonzero(J):
+        return False
+    terms = np.abs(solution.x[J]) * np.abs(problem.Phi[:, J]).max(axis=0)
+    return bool((terms[~problem.fixed[J]] > ROUNDING * largest(terms)).all())
+
+
+def _injective(Phi: Floats, supports: list[Mask]) -> list[bool]:
+    """Tell for each support whether its columns are independent; one test often settles many."""
+    if not supports:
+        return []
+    union = np.logical_or.reduce(supports)
+    if np.count_nonzero(union) <= len(Phi) and independent(Phi.compress(union, axis=1)):
+        return [True] * len(supports)
+    half = len(supports) // 2
+    return _injective(Phi, supports[:half]) + _injective(Phi, supports[half:]) if half else [False]

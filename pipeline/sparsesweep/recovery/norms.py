@@ -34,12 +34,14 @@ def conjugate(alpha: float) -> float:
 
 
 def norm(u: ArrayLike, alpha: float) -> float:
-    """Return ‖u‖_α, without overflow for any α.
+    """Return the ℓα norm of the moduli of all entries of u, without overflow for any α.
 
     >>> ss.recovery.norm([3, -4], 2)
     5.0
     """
-    return _norm(np.array(u, dtype=np.float64), float(alpha))
+    entries = np.asarray(u)
+    sizes = np.abs(entries) if entries.dtype.kind == "c" else entries.astype(np.float64)
+    return lp_norm(sizes.ravel(), float(alpha))
 
 
 @compiled
@@ -58,7 +60,7 @@ def share(u: Floats, whole: Floats) -> float:
 
 
 @compiled
-def _norm(u: Floats, alpha: float) -> float:
+def lp_norm(u: Floats, alpha: float) -> float:
     peak = largest(u)
     if alpha == math.inf or peak == 0 or peak == math.inf:
         return peak

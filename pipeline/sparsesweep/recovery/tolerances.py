@@ -22,4 +22,5 @@ SINGULAR = 1e-11  # a larger pivot or singular value is not zero
 # A larger pivot of a Gram matrix shows independence, in double and in any precision.
 CLEAR_PIVOT, CLEAR_ROUGH_PIVOT = 1e-8, 1e-3
 CLEAR_ROUGH_EIGENVALUE = 1e-5  # of a float32 Gram matrix, as a share of its diagonal
+PROBE_MISS = 1e-8  # about the chance that a random probe overlooks a dependency
 ILL_CONDITIONED = 1e8  # from here on, an error blames the condition number

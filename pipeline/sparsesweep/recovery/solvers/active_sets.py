@@ -68,6 +68,11 @@ class Guess:
         return np.logical_or(self.problem.fixed, self.signs[0])
 
     @property
+    def target(self) -> Floats:
+        """The value of η on the support."""
+        return self.signs[0] * self.problem.penalty.weights
+
+    @property
     def face(self) -> LossFace:
         """The face of the loss, for a linear program."""
         if self.problem.tau == 0:
@@ -113,7 +118,7 @@ def guess(
     `images` are η and r as a method tracks them. Computing them anew can lose a small slack.
     """
     eta, r = images or (p @ problem.Phi, problem.y - problem.Phi @ x)
-    pairs = [(x, eta)]
+    pairs = [(x, problem.penalty.folded(eta))]
     if problem.tau and problem.linear:
         pairs.append((r, p / largest(p)) if problem.alpha == 1 else (p, r / problem.tau))
     before = earlier.pairs if earlier else pairs
@@ -129,7 +134,7 @@ def _with_more(signs: Floats, pair: Pair, count: int, free: Mask) -> Floats:
     candidates = np.flatnonzero(free & ((signs == 0) == (count > 0)))
     chosen = candidates[np.argsort(-count * likelihood[candidates])[: abs(count)]]
     signs = signs.copy()
-    signs[chosen] = np.sign(b[chosen]) * (count > 0)
+    signs[chosen] = np.copysign(1.0, b[chosen]) * (count > 0)
     return signs
 
 

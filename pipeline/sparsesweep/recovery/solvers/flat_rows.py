@@ -10,10 +10,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparsesweep.core.arrays import Floats, Mask
+from sparsesweep.core.arrays import Floats
 from sparsesweep.recovery.conditioning import SPARE_COLUMNS
 from sparsesweep.recovery.extended_support import graded
 from sparsesweep.recovery.norms import largest, norm
+from sparsesweep.recovery.penalty import Penalty
 from sparsesweep.recovery.problem import Problem, Solution, Stop
 from sparsesweep.recovery.proof import prove
 from sparsesweep.recovery.solvers.linear_algebra import column_span, gram_factor
@@ -42,10 +43,12 @@ def settle_flat_rows(
         return unresolved
 
     # The Euclidean answer tells the size of the small entries, and is final if they are zero.
-    offset = solution.eta - p[flat] @ rows
+    offset, penalty = solution.eta - p[flat] @ rows, problem.penalty
+    bounds = np.copysign(penalty.weights, penalty.folded(solution.eta))
+    tight = replace(problem, fixed=active, s=np.where(problem.fixed, problem.s, bounds * active))
     p, size, exact = p.copy(), largest(p), True
     for alpha in (2.0, problem.alpha):
-        smaller = _on_flat_rows(rows, offset, np.sign(solution.eta), active, size, alpha)
+        smaller = _on_flat_rows(tight.with_alpha(alpha), rows, offset, size)
         rough = solve(smaller)
         if not (found := rough and settle_flat_rows(smaller, rough, solve, held=1)):
             return Stop("the small entries of p stay open") if held else unresolved
@@ -53,18 +56,17 @@ def settle_flat_rows(
         size = norm(p[flat], 2) / math.sqrt(len(rows))
         if size * np.abs(rows).max() < TOLERANCE:
             break
-    if settled := prove(problem, x * (np.abs(p @ problem.Phi) >= 1 - TOLERANCE), p):
+    if settled := prove(problem, x * (problem.violations(p @ problem.Phi) >= -TOLERANCE), p):
         return replace(settled, settled=exact, solver=solution.solver)
     return settled if held else unresolved
 
 
-def _on_flat_rows(
-    rows: Floats, offset: Floats, signs: Floats, active: Mask, size: float, alpha: float
-) -> Problem:
-    """State min ‖q‖_β subject to |offset + rowsᵀq| ≤ 1, tight where active, as a certificate.
+def _on_flat_rows(problem: Problem, rows: Floats, offset: Floats, size: float) -> Problem:
+    """State min ‖q‖_β, with η = offset + rowsᵀq feasible for `problem`, as a certificate.
 
     Its p is (size, q): a first row carries the offset, and a first column holds that entry still.
     """
+    active = problem.fixed
     span, order = column_span(rows[:, active])
     tight = np.flatnonzero(active)[order[: span.shape[1]]]
     # Columns whose η the tight ones determine would only bring rounding errors.
@@ -72,4 +74,7 @@ def _on_flat_rows(
     columns = np.concatenate((tight, np.flatnonzero(movable & ~active)))
     Phi = np.zeros((1 + len(rows), 1 + len(columns)))
     Phi[0], Phi[1:, 1:] = np.append(1, offset[columns]) / size, rows[:, columns]
-    return Problem.of_certificate(Phi, np.append(1, (signs * active)[columns]), alpha)
+    fixed, s = np.append(True, active[columns]), np.append(1, problem.s[columns])
+    weights = np.append(1, problem.penalty.weights[columns])
+    penalty = Penalty(np.arange(len(s)), weights, problem.penalty.nonnegative)
+    return Problem(Phi, np.zeros(len(Phi)), 1.0, problem.alpha, fixed, s, True, penalty)

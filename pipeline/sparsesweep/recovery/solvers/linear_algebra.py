@@ -119,6 +119,11 @@ def column_span(A: Floats) -> tuple[Floats, Indices]:
     return Q[:, : np.count_nonzero(np.abs(R.diagonal()) > SINGULAR)], order.astype(np.intp)
 
 
+def independent(A: Floats) -> bool:
+    """Whether the columns of A are."""
+    return gram_factor(A) is not None or column_span(A)[0].shape[1] == A.shape[1]
+
+
 @compiled
 def _raise_diagonal(gram: Matrix, diagonal: Floats, ridge: float) -> None:
     for i in range(len(diagonal)):

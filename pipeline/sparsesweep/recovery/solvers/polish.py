@@ -82,7 +82,7 @@ def _on_face(guessed: Guess) -> Solution | Stop:
     if len(J) == 0 or len(face.level) == 0:
         return Stop("the guessed face is empty")
     system = face.apply(problem.Phi.take(J, axis=1))
-    fit, signs = face.apply(problem.y) - problem.tau * face.level, guessed.signs[0][J]
+    fit, signs = face.apply(problem.y) - problem.tau * face.level, guessed.target[J]
     rows, columns = scales(system)
     system, fit, signs = rows[:, None] * system * columns, rows * fit, columns * signs
     solve, square = _solver(system)
@@ -124,9 +124,11 @@ def _with_margins(
     problem, p, eta = guessed.problem, solution.p, solution.eta
     free, r = ~problem.fixed, problem.y - problem.Phi @ solution.x
     pair = (r, p, solution.p_norm) if problem.alpha == 1 else (p, r, problem.tau)
-    columns = margins(scaled_x, eta, 1.0, guessed.signs[0])[free].min(initial=1.0)
+    columns = margins(scaled_x, problem.penalty.folded(eta), 1.0, guessed.signs[0])[free].min(
+        initial=1.0
+    )
     rows = margins(*pair, guessed.signs[1])
-    noise = SAFETY * max(noise, largest((eta - guessed.signs[0])[guessed.support]), DUST)
+    noise = SAFETY * max(noise, largest((eta - guessed.target)[guessed.support]), DUST)
     if square and min(columns, rows.min()) > noise:
         return replace(solution, injective=True, settled=True, sharp=True)
     clear = max(noise, NO_TIE)

@@ -7,14 +7,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from sparsesweep.core.errors import UnprovedError
 from sparsesweep.recovery.arguments import Solver
-from sparsesweep.recovery.conditioning import advice, scales
+from sparsesweep.recovery.conditioning import scales
 from sparsesweep.recovery.problem import Identifiability, Problem, Solution, Stop
 from sparsesweep.recovery.solvers import tuning, verdicts
 from sparsesweep.recovery.solvers.active_sets import Pair
 from sparsesweep.recovery.solvers.continuation import Branch, from_nearby, pays_to_continue
 from sparsesweep.recovery.solvers.flat_rows import settle_flat_rows
+from sparsesweep.recovery.solvers.infeasibility import refuse_if_infeasible
 from sparsesweep.recovery.solvers.interior.crossover import (
     solve_cold,
     solve_on_working_set,
@@ -59,7 +59,7 @@ def _recovery(problem: Problem, solver: Solver, near: Pair | None) -> Attempts[S
         if problem.alpha == 2:
             yield "Newton's method", euclidean(problem, ActiveColumns(problem.Phi))
         yield "interior point", solve_cold(tableau := smaller_tableau(problem))
-    verdicts.refuse_if_infeasible(problem, _from_no_start)
+    refuse_if_infeasible(problem, _from_no_start)
     if solver == "fast":
         yield "the other tableau", solve_cold(other_tableau(tableau))
     yield "cvxpy", from_cvxpy(problem)
@@ -72,7 +72,7 @@ def _basis_pursuit(problem: Problem, as_given: Problem, solver: Solver) -> Attem
             yield "Newton's method at a small tau", sparse
         if not problem.tall:
             yield "interior point", solve_cold(smaller_tableau(problem))
-    verdicts.refuse_if_infeasible(as_given, _from_no_start)
+    refuse_if_infeasible(as_given, _from_no_start)
     if solver == "fast":
         yield "interior point on whitened rows", solve_cold(smaller_tableau(problem).whitened())
         if sparse:
@@ -80,12 +80,10 @@ def _basis_pursuit(problem: Problem, as_given: Problem, solver: Solver) -> Attem
     yield "cvxpy", from_cvxpy(problem)
 
 
-def verdict(problem: Problem, solver: Solver) -> Identifiability:
+def verdict(problem: Problem, solver: Solver) -> Identifiability | Stop:
     rows, _ = scales(problem.Phi)
-    if found := first_proved(_verdict(problem.on_rows(rows).with_alpha(2.0), solver)):
-        return replace(found, p=None if found.p is None else rows * found.p)
-    hint = advice(problem.Phi, "Use `recover` with tau > 0")
-    raise UnprovedError(f"could not prove whether x0 is identifiable ({found.reason}){hint}")
+    found = first_proved(_verdict(problem.on_rows(rows).with_alpha(2.0), solver))
+    return found and replace(found, p=None if found.p is None else rows * found.p)
 
 
 def _verdict(problem: Problem, solver: Solver) -> Attempts[Identifiability]:
@@ -106,7 +104,7 @@ def _verdict(problem: Problem, solver: Solver) -> Attempts[Identifiability]:
 
 def certificates(
     problem: Problem, alphas: Sequence[float], solver: Solver
-) -> dict[float, Solution | Stop] | Identifiability:
+) -> dict[float, Solution | Stop] | Identifiability | Stop:
     """Solve for α = 2, then outwards on either side; or return the proof that there is no p."""
     if solver == "fast" and not pays_to_continue(problem, alphas):
         alone = _alone(problem.with_alpha(alphas[0]))
@@ -115,7 +113,7 @@ def certificates(
     columns = ActiveColumns(problem.Phi)
     start = euclidean(problem, columns) if solver == "fast" else None
     exact = start and (start.sharp or start.settled)
-    if not exact and not (refuted := verdict(problem, solver)).identifiable:
+    if not exact and not ((refuted := verdict(problem, solver)) and refuted.identifiable):
         return refuted
     if not start and solver == "fast":
         start = first_proved(_interior_point(problem))

@@ -1,4 +1,4 @@
-"""Attempts at verdicts: whether x⁰ is identifiable, and whether τ is infeasible."""
+"""Attempts at the verdict on whether x⁰ is identifiable."""
 
 import math
 from collections.abc import Callable
@@ -7,11 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from sparsesweep.core.arrays import Floats, Indices
-from sparsesweep.core.errors import InfeasibleError
-from sparsesweep.recovery.conditioning import Spectrum
-from sparsesweep.recovery.norms import largest, norm
-from sparsesweep.recovery.problem import Identifiability, Problem, Solution, Stop
-from sparsesweep.recovery.proof import least_residual, objective, prove_verdict
+from sparsesweep.recovery.norms import largest
+from sparsesweep.recovery.problem import Identifiability, Problem, Stop
+from sparsesweep.recovery.proof import prove_verdict
 from sparsesweep.recovery.solvers import tuning
 from sparsesweep.recovery.solvers.interior.method import InteriorPoint
 from sparsesweep.recovery.solvers.interior.tableau import Tableau
@@ -23,9 +21,9 @@ from sparsesweep.recovery.solvers.linear_algebra import (
 )
 from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColumns
 from sparsesweep.recovery.solvers.newton.method import euclidean
-from sparsesweep.recovery.tolerances import NO_TIE, ROUNDING, TIE, TOLERANCE
+from sparsesweep.recovery.tolerances import NO_TIE, TIE, TOLERANCE
 
-Decide = Callable[[Problem], Identifiability]
+Decide = Callable[[Problem], Identifiability | Stop]
 
 _THRESHOLDS = np.linspace(0, 5, 101)
 # E(|g| − t)₊² for a normal g
@@ -41,7 +39,7 @@ def looks_identifiable(problem: Problem) -> bool:
     """Whether it would be for a Gaussian matrix of this size. This only orders the attempts."""
     (m, n), k, t = problem.Phi.shape, np.count_nonzero(problem.fixed), _THRESHOLDS
     # The statistical dimension of the descent cone (Amelunxen, Lotz, McCoy and Tropp, 2014).
-    return bool((k * (1 + t**2) + (n - k) * _TAILS).min() <= m)
+    return bool((k * (1 + t**2) + (n - k) * _TAILS / (1 + problem.penalty.nonnegative)).min() <= m)
 
 
 def by_newton(problem: Problem) -> Identifiability | Stop:
@@ -49,7 +47,7 @@ def by_newton(problem: Problem) -> Identifiability | Stop:
     columns, ones = ActiveColumns(problem.Phi), np.ones(len(problem.y))
     if not (found := euclidean(problem, columns)):
         return found
-    p, eta, free = found.p, found.eta, ~problem.fixed
+    p, eta, free = found.p, problem.penalty.folded(found.eta), ~problem.fixed
     if largest(eta[free]) > 1 - NO_TIE:
         columns.prepare(ones)
         J = columns.members
@@ -80,7 +78,7 @@ def by_interior_point(tableau: Tableau) -> Identifiability | Stop:
     near_tie: Identifiability | None = None
     for gap in method:
         x, p = method.point()
-        if objective(x, problem.s, problem.fixed) < 0 and method.rebalance():
+        if problem.objective(x) < 0 and method.rebalance():
             x, p = method.point()
         if found := prove_verdict(problem, p, -x, tie=TIE):
             return found
@@ -97,7 +95,10 @@ def by_cvxpy(problem: Problem) -> Identifiability | Stop:
     for p, v in least_bound(problem):
         # Both are put on their affine sets, which the solver meets only roughly.
         p = p + np.linalg.lstsq(Phi_I.T, problem.s[problem.fixed] - p @ Phi_I)[0]
-        if found := prove_verdict(problem, p, v - np.linalg.lstsq(Phi, Phi @ v)[0]):
+        moving = problem.fixed | (v < -NO_TIE * largest(v)) | (not problem.penalty.nonnegative)
+        v = v * moving
+        v[moving] -= np.linalg.lstsq(Phi[:, moving], Phi @ v)[0]
+        if found := prove_verdict(problem, p, v):
             return replace(found, solver="cvxpy")
         last = found
     return last
@@ -131,7 +132,8 @@ def with_dependent_support(problem: Problem, decide: Decide) -> Identifiability 
         return found
     # The signs agree with every dependency, so the dependent columns add no condition.
     columns = np.union1d(support[kept], np.flatnonzero(~problem.fixed))
-    verdict = decide(problem.on_columns(columns))
+    if not (verdict := decide(problem.on_columns(columns))):
+        return verdict
     if not verdict.identifiable:
         v = np.zeros(len(problem.s))
         v[columns] = verdict.v
@@ -147,23 +149,3 @@ def _dependencies(A: Floats) -> tuple[Indices, Floats]:
     null_vectors[kept] = -np.linalg.lstsq(A[:, kept], A[:, others])[0]
     null_vectors[others] = np.eye(len(others))
     return kept, null_vectors
-
-
-def refuse_if_infeasible(problem: Problem, solve: Callable[[Problem], Solution | Stop]) -> None:
-    """Raise if some p with Φᵀp = 0 has ⟨y, p⟩ > τ‖p‖_β, for then ‖y − Φx‖_α > τ for every x."""
-    spectrum = Spectrum.of(problem.Phi)
-    rows, U, y = spectrum.rows, spectrum.U, spectrum.rows * problem.y
-    outside = y - U @ (y @ U)
-    if norm(outside, 2) <= ROUNDING * norm(y, 2):
-        return
-    # The best p has least norm subject to Φᵀp = 0 and ⟨y, p⟩ = constant: a certificate.
-    outside -= U @ (outside @ U)
-    columns = np.column_stack((U, outside / norm(outside, 2))) / rows[:, None]
-    s = np.arange(columns.shape[1]) == U.shape[1]
-    best = solve(Problem(columns, 0 * y, 1.0, problem.alpha, np.ones_like(s), 1.0 * s, True))
-    for q in (best.p / rows, outside) if best else (outside,):
-        smallest = least_residual(problem, rows * (q - U @ (q @ U)))
-        if smallest > problem.tau * (1 + TOLERANCE):
-            raise InfeasibleError(
-                f"infeasible: tau = {problem.tau:g} is below the smallest residual, {smallest:.9g}"
-            )

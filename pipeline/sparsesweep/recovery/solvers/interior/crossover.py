@@ -85,7 +85,10 @@ def _zoom(guessed: Guess, mu: float) -> Solution | Stop:
     fixed = problem.fixed | (np.abs(x) > tuning.LARGE_ENTRY * mu)
     if (fixed == problem.fixed).all():
         return Stop("x has no large entries")
-    large, s = x * fixed, np.where(problem.fixed, problem.s, np.sign(x) * fixed)
+    large, s = (
+        x * fixed,
+        np.where(problem.fixed, problem.s, problem.penalty.weights * np.sign(x) * fixed),
+    )
     # A large column that depends on the others can keep its value.
     span, order = column_span(problem.Phi[:, fixed])
     columns = np.delete(np.arange(len(x)), np.flatnonzero(fixed)[order[span.shape[1] :]])
@@ -104,7 +107,7 @@ def solve_on_working_set(
     Columns that turn out to matter are added, so a poor estimate costs only time.
     """
     n, margin = len(problem.s), min(tuning.DRIFT * math.sqrt(distance), tuning.WIDEST_MARGIN)
-    closeness = np.abs(p @ problem.Phi)
+    closeness = problem.penalty.closeness(p @ problem.Phi)
     working = problem.fixed | (closeness > 1 - margin)
     # A wide margin is a long shot, and gets a smaller share of what the whole problem would cost.
     budget = (1 - margin) ** 2 * tuning.WORKING_BUDGET * min(iteration_costs(problem, n))
@@ -121,7 +124,7 @@ def solve_on_working_set(
             else solve_cold(tableau)
         ):
             return partial
-        closeness = np.abs(partial.p @ problem.Phi)
+        closeness = problem.penalty.closeness(partial.p @ problem.Phi)
         if (closeness[~working] < 1 - NO_TIE).all():
             x = np.zeros(n)
             x[columns] = partial.x

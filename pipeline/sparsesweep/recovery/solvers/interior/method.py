@@ -11,7 +11,7 @@ from sparsesweep.recovery.norms import largest, norm
 from sparsesweep.recovery.problem import Stop
 from sparsesweep.recovery.solvers import tuning
 from sparsesweep.recovery.solvers.interior.step import Pairs, advance, direction, linearise
-from sparsesweep.recovery.solvers.interior.tableau import Tableau
+from sparsesweep.recovery.solvers.interior.tableau import Tableau, lift
 from sparsesweep.recovery.solvers.linear_algebra import Matrix, cholesky
 
 
@@ -28,7 +28,9 @@ class InteriorPoint:
         (b, z), (s, zeta) = np.zeros((2, count)), np.zeros((2, 2, count))
         boxed = np.concatenate((free, rows)) if tau else free
         in_loss, flipped = np.zeros((2, count), dtype=bool)
-        self.pairs = Pairs(b, z, s, zeta, tableau.offset.copy(), boxed, in_loss, flipped)
+        sides = np.zeros(count, np.intp)
+        sides[boxed], sides[free] = 2, 1 if problem.penalty.nonnegative else 2
+        self.pairs = Pairs(b, z, s, zeta, tableau.offset.copy(), boxed, sides, in_loss, flipped)
         self.theta, self.kappa, self.radius, self.of_z = 0.0, 1.0, 1.0, least_bound
 
         # Start in the middle of every box, with μ the size that x would have if it were dense.
@@ -38,7 +40,7 @@ class InteriorPoint:
             self.kappa = max(
                 largest(tableau.offset[free - tableau.M.shape[1]]) / tuning.FAR_START, 1.0
             )
-            mu, in_loss[free] = self.kappa / (2 * len(free)), True
+            mu, in_loss[free] = self.kappa / sides.sum(), True
         s[:, free], zeta[:, free], flipped[free] = self.kappa, mu / self.kappa, primal
         if primal:
             z[:n] = problem.s
@@ -50,13 +52,15 @@ class InteriorPoint:
             s[:, rows], zeta[:, rows] = bound, mu / bound
             self.kappa = bound / (mu / bound) ** self.theta
             in_loss[rows], flipped[rows] = True, primal == (alpha < 2)
-        self.tableau, self.mu, self.least_gap = tableau, mu, 1.0
+        self.tableau, self.mu, self.least_gap, self.products = tableau, mu, 1.0, int(sides.sum())
         self.single = tableau.M.size >= tuning.SINGLE_FROM
         self.weighted: Matrix = np.empty(0)
+        if problem.penalty.nonnegative:
+            self._balance_sides()
 
     def start_near(self, x: Floats, p: Floats, gap: float) -> None:
         """For a linear program, start beside (x, p), on the central path where the gap is `gap`."""
-        tableau, problem, (b, z, s, zeta, miss, _, _, flipped) = (
+        tableau, problem, (b, z, s, zeta, *_) = (
             self.tableau,
             self.tableau.problem,
             self.pairs,
@@ -66,7 +70,7 @@ class InteriorPoint:
             x, r = (u * problem.tau / norm(r, problem.alpha) for u in (x, r))
         if tableau.basis is None:
             b[: len(x)] = x
-        b[free], z[free] = (p @ problem.Phi)[~problem.fixed], x[~problem.fixed]
+        b[free], z[free] = (p @ problem.Phi + lift(problem))[~problem.fixed], x[~problem.fixed]
         b[rows], z[rows] = (p, r) if self.of_z else (r, p)
         self.kappa = largest(p) if self.of_z else problem.tau
         self.mu = gap * (norm(z[free], 1) + problem.tau * norm(p, problem.beta)) / s.size
@@ -79,7 +83,13 @@ class InteriorPoint:
             d = B - sigma * b[slots] - np.maximum(sigma * z[slots], 0) / unit
             s[:, slots] = (d + np.sqrt(d * d + 4 * self.mu / unit)) / 2
             zeta[:, slots] = self.mu / s[:, slots]
-            z[slots] = zeta[0, slots] - zeta[1, slots]
+        self._balance_sides()
+
+    def _balance_sides(self) -> None:
+        """Set z = ζ⁺ − ζ⁻ from the sides that exist, and what the equations then miss by."""
+        tableau, (b, z, _, zeta, miss, boxed, sides, _, flipped) = self.tableau, self.pairs
+        zeta[1, sides < 2] = 0
+        z[boxed] = zeta[0, boxed] - zeta[1, boxed]
         e_in, e_out = np.split(np.where(flipped, z, b), [tableau.M.shape[1]])
         miss[:] = tableau.offset + tableau.M @ e_in - e_out
 
@@ -92,7 +102,7 @@ class InteriorPoint:
                 return
             self.factor = R, linearised.D
             length, growth, left = advance(tableau.M, R, tableau.balance, self.pairs, linearised)
-            self.kappa, self.mu = self.kappa * growth, left / (2 * len(pairs.boxed))
+            self.kappa, self.mu = self.kappa * growth, left / self.products
             gap = _relative(left, pairs.b, pairs.z, pairs.boxed)
             # A short step may only mean that float32 has run out of digits.
             moving = length > tuning.SHORTEST_STEP or self.single
@@ -125,7 +135,7 @@ class InteriorPoint:
         eta = tableau.problem.s.copy()
         eta[~tableau.problem.fixed] = b[tableau.free_slots]
         holds_r = tableau.problem.tau and not self.of_z
-        return eta, (b if holds_r else z)[tableau.row_slots]
+        return eta - lift(tableau.problem), (b if holds_r else z)[tableau.row_slots]
 
     def stop(self, last: Stop) -> Stop:
         return Stop(f"the gap fell to {self.least_gap:.0e}, but {last.reason}")

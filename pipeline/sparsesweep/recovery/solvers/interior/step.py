@@ -20,6 +20,7 @@ class Pairs(NamedTuple):
     zeta: Floats  # two rows
     miss: Floats  # offset + M e_in − e_out
     boxed: Indices
+    sides: Indices  # of each pair's box: 2, or 1 if it has no lower bound
     in_loss: Mask
     flipped: Mask  # the tableau's e is z, not b
 
@@ -42,13 +43,13 @@ def linearise(pairs: Pairs, theta: float, kappa: float, radius: float, of_z: boo
     B, G, h = np.ones_like(zeta), np.zeros_like(zeta), np.zeros_like(zeta)
     a, D = np.zeros(len(in_loss)), np.zeros(len(in_loss))
     for i in pairs.boxed:
-        for side in range(2 * in_loss[i]):
+        for side in range(pairs.sides[i] * in_loss[i]):
             G[side, i] = zeta[side, i] ** theta if theta else 1.0
             P += zeta[side, i] * G[side, i]
     zeta_norm = P ** (1 / (1 + theta))
     kappa = kappa if of_z else radius / zeta_norm**theta
     for i in pairs.boxed:
-        for side in range(2):
+        for side in range(pairs.sides[i]):
             if in_loss[i]:
                 B[side, i] = G[side, i] = kappa * G[side, i]
             h[side, i] = pairs.s[side, i] + theta * G[side, i]
@@ -85,7 +86,7 @@ def advance(
     M: Floats, R: la.Matrix, balance: Floats, pairs: Pairs, linearised: Linearised
 ) -> tuple[float, float, float]:
     """Take Mehrotra's step in place; return its length, the factor on κ, and Σ sζ after it."""
-    b, z, s, zeta, miss, boxed, in_loss, flipped = pairs
+    b, z, s, zeta, miss, boxed, sides, in_loss, flipped = pairs
     B, G, h, a, D, theta, c, delta = linearised
     load, g = np.empty(len(b)), np.zeros(len(b))
     for i in range(len(b)):
@@ -93,14 +94,14 @@ def advance(
     per_ell = direction(M, R, D, flipped, a, 0 * miss, g) if c < math.inf else np.zeros_like(s)
     denominator, products = la.dot(a, per_ell[0]) - c, la.dot(s.ravel(), zeta.ravel())
     for i in boxed:
-        for side in range(2):
+        for side in range(sides[i]):
             denominator += zeta[side, i] / h[side, i] * G[side, i] ** 2
 
     ds, dzeta, mu = np.zeros_like(s), np.zeros_like(s), 0.0
     for reach in (1.0, TO_BOUNDARY):  # the predictor, then the corrector
         numerator = -delta
         for i in boxed:
-            for side in range(2):
+            for side in range(sides[i]):
                 room, aim = B[side, i] - (1 - 2 * side) * b[i], mu - ds[side, i] * dzeta[side, i]
                 dzeta[side, i] = (aim - zeta[side, i] * room) / h[side, i]
                 ds[side, i] = room - s[side, i]
@@ -110,18 +111,18 @@ def advance(
         ell = (numerator + la.dot(a, move[0])) / denominator  # (8)
         la.add_multiple(move.ravel(), -ell, per_ell.ravel())
         for i in boxed:
-            for side in range(2):
+            for side in range(sides[i]):
                 widening = G[side, i] * ell - (1 - 2 * side) * move[0, i]
                 dzeta[side, i] -= zeta[side, i] / h[side, i] * widening
                 ds[side, i] += widening + theta * G[side, i] * dzeta[side, i] / zeta[side, i]
         lengths, left = _lengths(pairs, ds, dzeta, ell, theta, reach)
-        mu = (left / products) ** 3 * products / (2 * len(boxed))
+        mu = (left / products) ** 3 * products / sides.sum()
 
     growth = 1.0
     for i in range(len(b)):
         for_b, for_z = lengths[int(flipped[i])], lengths[1 - int(flipped[i])]
         b[i], z[i] = b[i] + for_b * move[0, i], z[i] + for_z * move[1, i]
-        for side in range(2):
+        for side in range(sides[i]):
             s[side, i] += for_b * ds[side, i]
             zeta[side, i] += for_z * dzeta[side, i]
         growth = 1 + for_b * ell if in_loss[i] else growth
@@ -137,7 +138,7 @@ def _lengths(
     s, zeta, steepest, left = pairs.s, pairs.zeta, np.full(2, reach), 0.0
     for i in pairs.boxed:
         of_b = int(pairs.flipped[i])
-        for side in range(2):
+        for side in range(pairs.sides[i]):
             steepest[of_b] = max(steepest[of_b], -ds[side, i] / s[side, i])
             steepest[1 - of_b] = max(steepest[1 - of_b], -dzeta[side, i] / zeta[side, i])
     if theta:
@@ -145,6 +146,6 @@ def _lengths(
     lengths = reach / steepest
     for i in pairs.boxed:
         for_b, for_z = lengths[int(pairs.flipped[i])], lengths[1 - int(pairs.flipped[i])]
-        for side in range(2):
+        for side in range(pairs.sides[i]):
             left += (s[side, i] + for_b * ds[side, i]) * (zeta[side, i] + for_z * dzeta[side, i])
     return lengths, left

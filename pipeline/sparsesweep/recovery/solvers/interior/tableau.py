@@ -1,4 +1,7 @@
-"""The equations r = y − Φx and η = Φᵀp with few unknowns: (1) of docs/mathematics.md."""
+"""The equations r = y − Φx and η = Φᵀp with few unknowns: (1) of docs/mathematics.md.
+
+Here η includes `lift`, so that the bound of each free column is 1.
+"""
 
 from dataclasses import dataclass
 
@@ -57,6 +60,11 @@ class Tableau:
         return x, e[self.row_slots]
 
 
+def lift(problem: Problem) -> Floats:
+    """Return 1 for a free column whose weight is 0, which only a nonnegative x has; else 0."""
+    return (1 - problem.penalty.weights) * ~problem.fixed
+
+
 def iteration_costs(problem: Problem, n: int) -> tuple[float, float]:
     """Return the flops of one factorisation in the primal and in the dual tableau of n columns."""
     m, k = len(problem.y), int(np.count_nonzero(problem.fixed))
@@ -80,7 +88,7 @@ def primal_tableau(problem: Problem) -> Tableau:
     m, n = problem.Phi.shape
     M = np.negative(problem.Phi, order="C")
     free = np.flatnonzero(~problem.fixed)
-    return Tableau(problem, M, problem.y.copy(), np.zeros(n), np.arange(n, n + m), free, None)
+    return Tableau(problem, M, problem.y.copy(), lift(problem), np.arange(n, n + m), free, None)
 
 
 def dual_tableau(problem: Problem) -> Tableau | None:
@@ -89,7 +97,7 @@ def dual_tableau(problem: Problem) -> Tableau | None:
     (m, n), k = Phi.shape, np.count_nonzero(fixed)
     if k == 0:
         rows, free = np.arange(m), np.arange(m, m + n)
-        return Tableau(problem, Phi.T.copy(), np.zeros(n), y.copy(), rows, free, np.empty((0, 0)))
+        return Tableau(problem, Phi.T.copy(), lift(problem), y.copy(), rows, free, np.empty((0, 0)))
     if k > m:
         return None
     Phi_I = Phi.compress(fixed, axis=1)
@@ -108,5 +116,6 @@ def dual_tableau(problem: Problem) -> Tableau | None:
     if M[k:].size:
         blas.dgemm(1.0, M[:k].T, on_pivots.T, 1.0, M[k:].T, overwrite_c=1)
     rows = np.argsort(np.concatenate((others, pivots)))
-    offset, balance = np.concatenate((p0, on_pivots @ p0)), y[others] - y[pivots] @ T
+    offset = np.concatenate((p0, on_pivots @ p0 + lift(problem)[free]))
+    balance = y[others] - y[pivots] @ T
     return Tableau(problem, M, offset, balance, rows, np.arange(m, m + n - k), basis)

@@ -19,7 +19,8 @@ class Iterate:
         self.problem, self.columns, self.x, self.p = problem, columns, x.copy(), p
         self.exact = self.refreshed = False
         self.refresh()
-        self.target = np.where(problem.fixed, problem.s, np.sign(self.eta))
+        bounds = np.copysign(problem.penalty.weights, problem.penalty.folded(self.eta))
+        self.target = np.where(problem.fixed, problem.s, bounds)
 
     def refresh(self) -> None:
         """Compute r and η from the data."""
@@ -40,7 +41,8 @@ class Iterate:
     def advance(self, move: Move, error: float) -> None:
         """Take a step from a point whose error was `error`."""
         self.p, self.exact, columns = self.p + move.dp, False, self.columns
-        watched = _advance(self.x, self.eta, self.target, columns.members, move.dx, move.left)
+        folded, members = self.problem.penalty.folded(self.eta), columns.members
+        watched = _advance(self.x, self.eta, folded, self.target, members, move.dx, move.left)
         due = error < tuning.REFRESH_BELOW and not self.refreshed
         if columns.single and error < tuning.UPDATE_BELOW and not due:
             self.r = self.r - move.du
@@ -90,10 +92,16 @@ def _by_slot(eta: Floats, target: Floats, members: Indices) -> Floats:
 
 @compiled
 def _advance(
-    x: Floats, eta: Floats, target: Floats, members: Indices, dx: Floats, left: Floats
+    x: Floats,
+    eta: Floats,
+    folded: Floats,
+    target: Floats,
+    members: Indices,
+    dx: Floats,
+    left: Floats,
 ) -> Indices:
     """Update x and η on J; return the other columns that are near their bound."""
-    watched = np.abs(eta) > tuning.WATCHED
+    watched = np.abs(folded) > tuning.WATCHED
     for slot, j in enumerate(members):
         if j != HOLE:
             x[j], eta[j], watched[j] = x[j] + dx[slot], target[j] + left[slot], False

@@ -29,8 +29,13 @@ def euclidean(problem: Problem, columns: ActiveColumns, most: float = math.inf) 
     """Solve the problem with α = 2, which needs no neighbour, with up to `most` active columns."""
     x, ones = np.zeros(len(problem.s)), np.ones(len(problem.y))
     if not problem.homogeneous:
-        # x = 0 is optimal for τ = ‖y‖, and Newton's method shrinks τ from there.
-        return settle(problem, columns, x, problem.y / largest(problem.y @ problem.Phi), most)
+        # The best fit that costs nothing is optimal for a large τ, which Newton's method shrinks.
+        r = problem.y
+        if problem.fixed.any():
+            columns.reset(np.flatnonzero(problem.fixed))
+            x[problem.fixed] = np.linalg.lstsq(problem.Phi[:, problem.fixed], r)[0]
+            r = r - columns.times(x)
+        return settle(problem, columns, x, r / largest(r @ problem.Phi), most)
     # The least-norm solution of Φ_Iᵀp = s, refined once: for small k it is already the answer.
     columns.reset(np.flatnonzero(problem.fixed))
     columns.prepare(ones)
@@ -56,8 +61,9 @@ def settle(
     found: Solution | Stop | None = None
     for _ in range(tuning.MAX_STEPS if curve.usable else 0):
         distance = curve.touch(at.p, at.r)
+        folded, weights = problem.penalty.folded(at.eta), problem.penalty.weights
         leaving, entering, miss = exchange(
-            at.x, at.eta, at.target, problem.fixed, columns.members, len(p)
+            at.x, at.eta, folded, at.target, weights, problem.fixed, columns.members, len(p)
         )
         error, changes = max(distance, miss), len(leaving) + len(entering) > 0
         progress.record(error, changes)
@@ -115,7 +121,7 @@ def _proved(at: Iterate, distance: float) -> Solution | Stop:
     if not (found := prove_products(problem, size * x, p, size * r, eta.copy())):
         return found
     lengths, pivot = columns.lengths_and_pivot()
-    margin = _least_margin(x, eta, problem.fixed, columns.members, lengths)
+    margin = _least_margin(x, problem.penalty.folded(eta), problem.fixed, columns.members, lengths)
     change = miss / pivot + max(distance, 0) / math.sqrt(pivot) if pivot > 0 else math.inf
     # Rows where p is lost in rounding say nothing about Φx, and the others must fix x.
     visible = len(p) if problem.alpha <= 2 else np.count_nonzero(np.abs(p) > ROUNDING * largest(p))
@@ -152,15 +158,22 @@ def _solve(at: Iterate, weights: Floats, q: Floats, accuracy: float) -> Move | N
 
 @compiled
 def exchange(
-    x: Floats, eta: Floats, target: Floats, fixed: Mask, members: Indices, m: int
+    x: Floats,
+    eta: Floats,
+    folded: Floats,
+    target: Floats,
+    weights: Floats,
+    fixed: Mask,
+    members: Indices,
+    m: int,
 ) -> tuple[Indices, Indices, float]:
     """Return the slots that leave, the columns that enter, and the largest error in η.
 
-    It sets the target sign where a column enters.
+    It sets the target where a column enters.
     """
     violation, dust = np.empty(len(x)), DUST * largest(x)
     for j in range(len(x)):
-        violation[j] = abs(eta[j]) - 1
+        violation[j] = abs(folded[j]) - 1
     leaving, left, room, error = np.empty(len(members), np.intp), 0, m, 0.0
     for slot in range(len(members)):
         j = members[slot]
@@ -168,7 +181,7 @@ def exchange(
             continue
         violation[j] = -math.inf
         error = max(error, abs(eta[j] - target[j]))
-        if not fixed[j] and x[j] * target[j] < -dust:
+        if not fixed[j] and (-x[j] if target[j] < 0 else x[j]) < -dust:
             leaving[left] = slot
             left += 1
         else:
@@ -185,6 +198,6 @@ def exchange(
             break
         error = max(error, violation[worst])
         entering[entered], violation[worst] = worst, -math.inf
-        target[worst] = math.copysign(1.0, eta[worst])
+        target[worst] = math.copysign(weights[worst], folded[worst])
         entered += 1
     return leaving[:left], entering[:entered], error

@@ -1,0 +1,202 @@
+"""Full Newton steps on the optimality conditions, with groups entering and leaving.
+
+A step takes the tangents η = η̂ + C(x − x̂) of R and p = p̂ + W(r − r̂) of the loss, and solves
+r = y − Φx and η = Φᵀp on them.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from sparsesweep.core.arrays import Floats, Indices, Mask
+from sparsesweep.core.compilation import compiled
+from sparsesweep.recovery.norms import largest, lp_norm
+from sparsesweep.recovery.problem import GroupProblem
+from sparsesweep.recovery.solvers.groups import tuning
+from sparsesweep.recovery.solvers.groups.losses import Loss, Quadratic
+from sparsesweep.recovery.solvers.groups.shrinkage import shrink, tangent
+from sparsesweep.recovery.solvers.groups.systems import Systems
+from sparsesweep.recovery.solvers.tuning import RESIDUAL_NOISE
+from sparsesweep.recovery.tolerances import DUST, ROUNDING
+
+
+class Newton:
+    """The iterate x and p, with r = y − Φx and η = Φᵀp. λ is the size of r in units of p."""
+
+    def __init__(
+        self, problem: GroupProblem, systems: Systems, x: Floats, p: Floats, lam: float
+    ) -> None:
+        self.problem, self.systems, self.x, self.p, self.lam = problem, systems, x, p, lam
+        self.r = problem.y - problem.Phi @ x if x.any() else problem.y
+        self.eta = p @ problem.Phi if p.any() else np.zeros(len(x))
+        self.squares = problem.mean_squares
+        self.active = problem.fixed_groups | problem.penalty.on_groups(x != 0)
+        self.error, self.before = math.inf, (0 * x, 0 * x)
+        self.noise = RESIDUAL_NOISE * largest(problem.y)
+
+    def measure(self, loss: Loss) -> float:
+        """Take the tangents, and return how far the iterate is from them."""
+        problem, lam = self.problem, self.lam
+        self.sigma = tuning.REACH * lam / self.squares
+        x_hat, margins = shrink(problem, self.x, self.eta, self.sigma)
+        self.next_active, self.entering, error = _exchange(
+            self.x,
+            self.eta,
+            x_hat,
+            margins,
+            self.sigma,
+            self.active,
+            problem.penalty.group_of,
+            problem.penalty.weights,
+            problem.s,
+            len(self.p),
+        )
+        self.tangent = tangent(problem, x_hat, self.sigma * margins, self.next_active)
+        self.touch = loss.touch(self.r + lam * self.p, lam)
+        miss = largest(self.r - self.touch.r_hat) - self.noise
+        self.error = max(
+            error, miss / (lam * largest(self.p)) if miss > 0 and self.p.any() else 0.0
+        )
+        return self.error
+
+    def step(self) -> None:
+        problem, lam, error, touch = self.problem, self.lam, min(self.error, 1.0), self.touch
+        groups, entries, x_hat, eta_hat, C = self.tangent
+        A = self.systems.choose(entries)
+        # Damping keeps the system regular, and does not move the solution.
+        damping = min(max(tuning.DAMPING * error, tuning.LEAST_DAMPING), tuning.MOST_DAMPING)
+        W = touch.inverse(damping, (1 + 2 * damping) / lam, 1 / lam)
+        ridge = damping / self.sigma[groups]
+        C = C.with_values(ridge, C.across + ridge)
+        r = problem.y - A @ x_hat
+        p = touch.outside / lam + W.times(r - touch.r_hat)
+        share = min(max(error, tuning.TIGHTEST_SOLVE), tuning.LOOSEST_SOLVE)
+        tolerance = np.full(len(entries), max(share * error, tuning.EXACT / 100))
+        dx, du = self.systems.solve(C, W, p @ A - eta_hat, tolerance)
+        x = np.zeros(len(self.x))
+        x[entries] = x_hat + dx
+        self.before = self.x, self.eta
+        self.x, self.r, self.p, self.active = x, r - du, p - W.times(du), self.next_active
+        self.eta = self.p @ problem.Phi
+
+    def solution(self) -> Floats:
+        """Return x without the groups that are about to leave, or are mere rounding errors."""
+        problem = self.problem
+        terms = np.sqrt(self.squares) * problem.penalty.sizes(self.x)
+        kept = self.next_active & (terms > (DUST if problem.tau else ROUNDING) * largest(terms))
+        return problem.admissible(np.where(problem.penalty.by_entry(kept), self.x, 0.0))
+
+    def doubt(self) -> float:
+        """Return the last step's change in η, and in the terms of Φx against the largest."""
+        (x, eta), lengths = self.before, self.problem.Phi.lengths
+        moved = largest(lengths * (self.x - x)) / (largest(lengths * self.x) or math.nan)
+        return max(moved, largest(self.eta - eta))
+
+    def errors(self, loss: Loss, patience: int = tuning.PATIENCE) -> Iterator[float]:
+        """Yield the error of each iterate, while it keeps falling."""
+        best, idle = math.inf, 0
+        for _ in range(tuning.MOST_STEPS):
+            yield (error := self.measure(loss))
+            idle = (
+                0
+                if error < tuning.FIRST_SHRINK * best
+                or self.entering > tuning.FEW * len(self.tangent.groups)
+                else idle + 1
+            )
+            best = min(best, error)
+            if idle >= patience or not error < tuning.LOST * max(best, 1) or self.systems.exhausted:
+                return
+            self.step()
+
+    def homotopy(self, least: float, tau: float = 0.0) -> Iterator[None]:
+        """Follow the lasso's path as λ falls to `least`, or ‖r‖_α to τ; yield after each step."""
+        problem, first = self.problem, self.lam
+        for _ in range(tuning.HOMOTOPY_STEPS):
+            error = self.measure(Quadratic(self.lam))
+            size, count = problem.loss(self.r), len(self.tangent.groups)
+            if size <= tuning.NEAR_TAU * tau or self.lam <= max(
+                least, tuning.SMALLEST_LAMBDA * first
+            ):
+                return
+            if not error < tuning.LOST or self.systems.exhausted:
+                return
+            factor = 1.0
+            if self.active.any() and self.entering <= np.count_nonzero(
+                self.next_active & ~self.active
+            ):
+                factor = (
+                    tuning.STEADY_SHRINK if self.entering <= tuning.FEW * count else tuning.SHRINK
+                )
+            self.lam = max(self.lam * max(factor, tau / size), least)
+            self.touch = Quadratic(self.lam).touch(self.r + self.lam * self.p, self.lam)
+            self.error = max(error, 1 - factor)
+            self.step()
+            yield
+
+
+def from_nothing(problem: GroupProblem, systems: Systems) -> Newton:
+    """Start from the best x that costs nothing, with a λ at which the first groups enter."""
+    x, r = np.zeros(len(problem.s)), problem.y
+    if problem.homogeneous:
+        return Newton(problem, systems, x, r, 1.0)
+    if problem.fixed.any():
+        systems.choose(np.flatnonzero(problem.fixed))
+        x[problem.fixed], r = systems.fit(r, x[problem.fixed])
+    newton = Newton(problem, systems, x, r, 1.0)
+    newton.lam = tuning.FIRST_SHRINK * largest(problem.penalty.sizes(newton.eta)) or lp_norm(r, 2.0)
+    newton.p, newton.eta = r / newton.lam, newton.eta / newton.lam
+    return newton
+
+
+@compiled
+def _exchange(
+    x: Floats,
+    eta: Floats,
+    x_hat: Floats,
+    margins: Floats,
+    sigma: Floats,
+    active: Mask,
+    group_of: Indices,
+    weights: Floats,
+    s: Floats,
+    m: int,
+) -> tuple[Mask, int, float]:
+    """Return the next active groups, how many want to enter, and the largest error in η."""
+    misses, agreements = np.zeros(len(margins)), np.zeros(len(margins))
+    for j in range(len(x)):
+        g = group_of[j]
+        if margins[g] == math.inf:
+            misses[g] += (eta[j] - s[j]) ** 2
+        elif margins[g] > 0:
+            misses[g] += (eta[j] - weights[g] * x_hat[j] / (sigma[g] * margins[g])) ** 2
+            agreements[g] += eta[j] * x_hat[j]
+        else:
+            misses[g] += (x[j] / sigma[g]) ** 2
+    # A group that has passed through zero leaves, rather than turn round at once.
+    staying, wanting = np.empty(len(margins), np.bool_), np.empty(len(margins))
+    count = entering = 0
+    for g in range(len(margins)):
+        staying[g] = active[g] and margins[g] > 0 and (agreements[g] >= 0 or weights[g] <= 0)
+        count += staying[g]
+        if margins[g] > 0 and not active[g]:
+            wanting[entering] = -margins[g]
+            entering += 1
+    room = tuning.ROOM_SHARE * (m * len(margins) / len(x) - count)
+    most = int(max(min(room, count + tuning.EXTRA_ENTRIES), 1 + tuning.FEW * count))
+    bar = -_kth(wanting[:entering], most - 1) if entering > most else 0.0
+    for g in range(len(margins)):
+        staying[g] |= not active[g] and margins[g] > 0 and margins[g] >= bar
+    return staying, entering, math.sqrt(largest(misses))
+
+
+@compiled
+def _kth(values: Floats, k: int) -> float:
+    """Return about the k-th least of values below 0, by bisection: a sort is slow to compile."""
+    low, high = -largest(values), 0.0
+    for _ in range(20):
+        middle, below = (low + high) / 2, 0
+        for value in values:
+            below += value <= middle
+        low, high = (low, middle) if below > k else (middle, high)
+    return high

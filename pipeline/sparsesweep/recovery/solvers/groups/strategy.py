@@ -1,0 +1,207 @@
+"""For each kind of problem with groups, the attempts in order."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sparsesweep.core.arrays import Floats
+from sparsesweep.recovery.arguments import Solver
+from sparsesweep.recovery.conditioning import row_factors
+from sparsesweep.recovery.norms import lp_norm
+from sparsesweep.recovery.problem import GroupProblem, Identifiability, Solution, Stop
+from sparsesweep.recovery.proof import prove_verdict
+from sparsesweep.recovery.solvers.active_sets import Pair
+from sparsesweep.recovery.solvers.groups import tuning, verdicts
+from sparsesweep.recovery.solvers.groups.finish import loss_of, on_face, settle
+from sparsesweep.recovery.solvers.groups.losses import Quadratic
+from sparsesweep.recovery.solvers.groups.newton import Newton, from_nothing
+from sparsesweep.recovery.solvers.groups.proximal import Proximal
+from sparsesweep.recovery.solvers.groups.systems import Systems
+from sparsesweep.recovery.solvers.infeasibility import refuse_if_infeasible
+from sparsesweep.recovery.solvers.strategy import Attempts, first_proved
+
+
+def recovery(problem: GroupProblem, solver: Solver, near: Pair | None = None) -> Solution | Stop:
+    if problem.tau:
+        return first_proved(_recovery(problem, problem, solver, near))
+    # An equation in small units counts as much as any other, also in the proof.
+    rows = _even_rows(problem)
+    found = first_proved(_recovery(problem.with_alpha(2.0).on_rows(rows), problem, solver, None))
+    return found and replace(found, p=rows * found.p)
+
+
+def _recovery(
+    problem: GroupProblem, as_given: GroupProblem, solver: Solver, near: Pair | None
+) -> Attempts[Solution]:
+    systems = Systems(problem.Phi)
+    if solver == "fast":
+        if near:
+            found = _from_pair(problem, systems, *near)
+            # Which of several solutions is returned must not depend on the start.
+            if found and _with_rays(problem, systems, found).injective:
+                yield "from the start", found
+        newton = from_nothing(problem, systems)
+        start = newton.x, newton.p
+        before = problem.penalty.sizes(newton.x)
+        for _ in newton.homotopy(0.0, problem.tau):
+            if newton.error < 1:
+                start = newton.x, newton.p
+            if problem.tau == 0:
+                sizes, small = (
+                    problem.penalty.sizes(newton.x),
+                    tuning.FACE_FROM * lp_norm(problem.y, 2.0),
+                )
+                holding, before = (sizes > tuning.HOLDING * before) | problem.fixed_groups, sizes
+                few = problem.penalty.by_entry(holding).sum() < len(problem.y)
+                if few and lp_norm(newton.r, 2.0) < small and (found := on_face(newton, holding)):
+                    yield "the face of a small tau", found
+        if problem.alpha == 2:
+            yield "Newton's method", settle(newton)
+    if solver == "cvxpy" or problem.tall or problem.penalty.nonnegative:
+        refuse_if_infeasible(as_given, _from_no_start)
+    if solver == "fast":
+        yield "proximal points", _safely(problem, systems, *start)
+        refuse_if_infeasible(as_given, _from_no_start)
+    yield from _by_cvxpy(problem, systems)
+
+
+def verdict(problem: GroupProblem, solver: Solver) -> Identifiability | Stop:
+    rows = _even_rows(problem)
+    found = first_proved(_verdict(problem.on_rows(rows).with_alpha(2.0), solver))
+    return found and replace(found, p=None if found.p is None else rows * found.p)
+
+
+def _verdict(problem: GroupProblem, solver: Solver) -> Attempts[Identifiability]:
+    systems = Systems(problem.Phi)
+    if np.count_nonzero(problem.fixed) > len(problem.y):
+        v = verdicts.null_vector(problem, systems, problem.s)
+        yield "on the support alone", prove_verdict(problem, None, v)
+    if solver == "fast":
+        yield "Newton's method", verdicts.by_newton(problem, systems)
+        yield "proximal points", verdicts.by_proximal_points(problem, systems)
+    else:
+        yield "cvxpy", verdicts.by_cvxpy(problem, systems)
+    if problem.Phi.is_dense:
+        found = first_proved(_certificate(problem, systems, None, solver))
+        yield "from the least certificate", found and verdicts.with_ties(problem, found)
+        if solver == "fast":
+            yield "cvxpy", verdicts.by_cvxpy(problem, systems)
+
+
+def certificates(
+    problem: GroupProblem, alphas: Sequence[float], solver: Solver
+) -> dict[float, Solution | Stop] | Identifiability | Stop:
+    """Solve for α = 2, then outwards on either side; or return the proof that there is no p."""
+    systems = Systems(problem.Phi)
+    start = settle(from_nothing(problem, systems)) if solver == "fast" else None
+    if not start and not ((refuted := verdict(problem, solver)) and refuted.identifiable):
+        return refuted
+    if not start and solver == "fast":
+        start = _safely(problem, systems, 0 * problem.s, problem.y)
+    found: dict[float, Solution | Stop] = {2.0: start} if start else {}
+    above, below = {a for a in alphas if a >= 2}, {a for a in alphas if a < 2}
+    for side in sorted(above - set(found)), sorted(below, reverse=True):
+        last = start or None
+        for alpha in side:
+            attempts = _certificate(problem.with_alpha(alpha), Systems(problem.Phi), last, solver)
+            found[alpha] = first_proved(attempts)
+            last = found[alpha] or last
+    return {a: (s := found[a]) and _with_rays(problem, systems, s) for a in alphas}
+
+
+def _certificate(
+    problem: GroupProblem, systems: Systems, last: Solution | None, solver: Solver
+) -> Attempts[Solution]:
+    if solver == "fast":
+        x, p = (
+            (last.x / problem.loss(problem.Phi @ last.x), last.p)
+            if last
+            else (0 * problem.s, problem.y)
+        )
+        yield (
+            "Newton's method",
+            _from_pair(problem, systems, x, p) if last else settle(from_nothing(problem, systems)),
+        )
+        yield "proximal points", _safely(problem, systems, x, p)
+    yield from _by_cvxpy(problem, systems)
+
+
+def lasso_estimates(problem: GroupProblem, lam: float) -> Iterator[Pair]:
+    """Yield better and better x for min ½‖y − Φx‖² + λR(x), each with a p near (y − Φx)/λ."""
+    systems, loss = Systems(problem.Phi), Quadratic(lam)
+
+    def polished(newton: Newton) -> Iterator[Pair]:
+        for error in newton.errors(loss):
+            if error < tuning.NOISY:
+                yield newton.solution(), newton.p
+
+    newton = from_nothing(problem, systems)
+    if newton.lam < lam:
+        newton = Newton(problem, systems, newton.x, newton.r / lam, lam)
+    start = newton.x, newton.p
+    for _ in newton.homotopy(lam):
+        start = (newton.x, newton.p) if newton.error < 1 else start
+    newton.lam = lam
+    yield from polished(newton)
+    method = Proximal(problem, systems, loss, *start, lam)
+    for error in method.rounds():
+        if error < tuning.POLISH_FROM:
+            yield from polished(Newton(problem, systems, method.x, method.p, lam))
+            yield method.x, method.p
+
+
+def _ratio(problem: GroupProblem, x: Floats, p: Floats) -> float:
+    """Return λ = ‖r‖/‖p‖, with a small part of y standing in for an r of 0."""
+    r = (
+        max(lp_norm(problem.y - problem.Phi @ x, 2.0), 0.0)
+        if problem.tau
+        else 1e-3 * lp_norm(problem.y, 2.0)
+    )
+    return (
+        r / lp_norm(p, 2.0) if r and p.any() else 1 / math.sqrt(problem.mean_squares.mean()) ** -1
+    )
+
+
+def _from_pair(problem: GroupProblem, systems: Systems, x: Floats, p: Floats) -> Solution | Stop:
+    return settle(Newton(problem, systems, x, p, _ratio(problem, x, p)), tuning.PATIENCE // 2)
+
+
+def _safely(problem: GroupProblem, systems: Systems, x: Floats, p: Floats) -> Solution | Stop:
+    """Take proximal rounds, and try Newton's method from each that comes near."""
+    lam, last = _ratio(problem, x, p), Stop("they did not come near a solution")
+    method = Proximal(problem, systems, loss_of(problem, lam), x, p, lam)
+    for error in method.rounds():
+        if error < tuning.POLISH_FROM:
+            if found := _from_pair(problem, systems, method.x, method.p):
+                return found
+            last = found if found.miss <= last.miss else last
+    return last
+
+
+def _from_no_start(problem: GroupProblem) -> Solution | Stop:
+    return first_proved(_certificate(problem, Systems(problem.Phi), None, "fast"))
+
+
+def _by_cvxpy(problem: GroupProblem, systems: Systems) -> Attempts[Solution]:
+    if not problem.Phi.is_dense:
+        return
+    from sparsesweep.recovery.solvers.cvxpy_models import certificate, recovery
+
+    found: Solution | Stop = Stop("it found no solution")
+    for x, p in certificate(problem) if problem.homogeneous else recovery(problem):
+        if found := _from_pair(problem, systems, x, p) or _safely(problem, systems, x, p):
+            break
+    yield "cvxpy", found and replace(found, solver="cvxpy")
+
+
+def _with_rays(problem: GroupProblem, systems: Systems, found: Solution) -> Solution:
+    active = problem.fixed_groups | problem.penalty.on_groups(found.x != 0)
+    return replace(
+        found, injective=verdicts.rays_are_independent(problem, systems, found.eta, active)
+    )
+
+
+def _even_rows(problem: GroupProblem) -> Floats:
+    return problem.Phi.by_row(row_factors(np.sqrt(problem.Phi.source.squares(axis=1))))
