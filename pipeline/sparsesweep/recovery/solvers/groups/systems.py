@@ -187,7 +187,8 @@ def _advance(
     curvature = 0.0
     for j in range(len(dx)):
         curvature += direction[j] * pushed[j]
-    if not 0 < (step := energy / curvature) < math.inf:
+    step = energy / curvature
+    if not 0 < step < math.inf:
         return False
     for j in range(len(dx)):
         dx[j] += step * direction[j]
