@@ -37,7 +37,7 @@ def imported(path):
 
 
 def test_all_that_we_import_is_declared():
-    providers, needs = packages_distributions(), declared("s3", "compose")
+    providers, needs = packages_distributions(), declared("s3", "compose", "sklearn")
     for folder in ("pipeline", "storage", "docker"):
         for path in (ROOT / folder).rglob("*.py"):
             for module in set(imported(path)) - OURS - sys.stdlib_module_names:

@@ -96,7 +96,84 @@ def test_a_failed_hypothesis_leaves_no_guarantee(D0, model, lam, failed):
     assert [h.equation for h in g.hypotheses if not h.holds] == failed
     results = g.radius_interval, g.gap(0.03), g.sample_size(0.03), g.outlier_budget(0.03, 1e30)
     assert {result is None for result in results} == {bool(failed)}
-    assert ("No guarantee" in str(g)) == bool(failed)
+    assert ("Theorems 1 and 2: No guarantee" in str(g)) == bool(failed)
+
+
+def test_the_table_reports_proposition_3_where_the_theorems_fail():
+    g = ss.guarantees(dl.reference_dictionary("dirac-hadamard", 64), SIGNS, 0.25)
+    assert g.sign_radius == pytest.approx((0.25 * 0.75 - 0.05) / 3.5)
+    assert g.sign_lam_interval == pytest.approx((0.05 / 0.75, 0.5))
+    assert g.lam_interval is g.resolution_limit is None
+    assert "true signs, for ‖D − D°‖_F < 0.03929.\n  It holds for 0.06667 < λ ≤ 0.5." in str(g)
+    assert "1,000 of 1,000" in str(g)
+
+
+def test_a_coherence_of_one_half_is_not_rounded_into_a_guarantee():
+    D0 = dl.reference_dictionary("orthonormal", 2, seed=2) @ [[1, 0.5], [0, np.sqrt(0.75)]]
+    assert ss.guarantees(D0, dl.SignalModel(1), 0.25).sign_radius is None
+
+
+def test_the_admissible_lam_and_the_limit_are_where_theorem_1_ends():
+    def at(lam):
+        return ss.guarantees(tilted(130), PROFILE, lam)
+
+    (low, high), limit = at(1).lam_interval, at(1).resolution_limit
+    assert (low, high) == pytest.approx((0.25 * 0.05 / 0.1979464688, 0.25))
+    inside = [at(lam).holds for lam in (0.999 * low, 1.001 * low, high, 1.001 * high)]
+    assert inside == [False, True, True, False]
+    assert at(low * (1 + 1e-9)).radius_interval == pytest.approx((limit, limit))
+    assert f"by (27) for no r below {limit:.4g}" in str(at(1))
+
+
+@pytest.mark.parametrize("law", ["gaussian", "spike-and-slab", "compressible"])
+@pytest.mark.parametrize("noise", [{}, {"noise": "gaussian", "snr": 20}])
+def test_nothing_is_guaranteed_for_a_law_that_breaks_its_assumptions(law, noise):
+    model = dl.SignalModel(1, law, decay=2 if law == "compressible" else None, **noise)
+    g = ss.guarantees(np.eye(64), model, 0.01)
+    assert {g.radius_interval, g.lam_interval, g.resolution_limit, g.sample_size(0.001)} == {None}
+    assert g.sign_radius is g.sign_lam_interval is None
+    assert (g.expectation_bound(0.1) is not None) == (law == "gaussian")  # needs Assumption A only
+    assert f"The {law} law breaks Assumption B" in str(g)
+    assert "nan" not in str(g)
+    if law != "gaussian":
+        with pytest.raises(ValueError, match="exactly k atoms"):
+            dl.expected_rise(np.eye(64), np.eye(64), model, 0.01)
+
+
+def lemma_11(D, x, s, lam):
+    """As it is printed."""
+    J = s != 0
+    inverse, fit = np.linalg.inv(D[:, J].T @ D[:, J]), np.linalg.pinv(D[:, J]) @ x
+    leak = np.abs(D[:, ~J].T @ (x - D[:, J] @ fit)).max()
+    spread = np.abs(D[:, ~J].T @ D[:, J] @ inverse).sum(axis=1).max()
+    return (np.sign(fit - lam * inverse @ s[J]) == s[J]).all() and leak + lam * spread < lam
+
+
+@pytest.mark.parametrize("scale", [1, 1e-6, 1e6])
+def test_lemma_11_is_as_printed_and_the_lasso_bears_it_out(scale):
+    D = dl.reference_dictionary("spherical", 30, 45) * np.linspace(0.8, 1.2, 45)
+    X, A = dl.SignalModel(2, "spike-and-slab", snr=30).draw(D, 200)
+    X, lam, signs = scale * X, scale * 0.1, np.sign(A.toarray())
+    test = dl.sign_guarantee(D, X, A, lam)
+    assert test.holds.tolist() == [
+        lemma_11(D, *pair, lam) for pair in zip(X.T, signs.T, strict=True)
+    ]
+    assert 0.3 < test.holds.mean() < 0.9
+    assert dl.sign_recovery(ss.sparse_code(D, X, lam), A)[test.holds].all()
+    for i in np.flatnonzero(test.holds & signs.any(axis=0))[:20]:
+        for end, inward in (test.least_lam[i], 1 + 1e-6), (test.greatest_lam[i], 1 - 1e-6):
+            assert (np.sign(ss.sparse_code(D, X[:, i], end * inward)) == signs[:, i]).all()
+            assert not lemma_11(D, X[:, i], signs[:, i], end / inward)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_lemma_11_proves_nothing_where_the_code_is_not_unique(seed):
+    D = dl.reference_dictionary("spherical", 3, 2, seed)[:, [0, 0, 1]]
+    signs = np.array([[1, 0, 0], [1, 1, 0], [1, 1, 1]]).T
+    test = dl.sign_guarantee(D, D @ signs, signs, 0.1)
+    assert not test.holds.any()
+    assert test.irrepresentability == pytest.approx([1, np.inf, np.inf])
+    assert (test.least_lam == np.inf).all()
 
 
 def test_dirac_hadamard_constants():

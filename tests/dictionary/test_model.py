@@ -34,6 +34,44 @@ def test_moments_are_exact_and_describe_the_draws(model, moments):
     assert np.linalg.norm(X, axis=0).max() <= bound + 1e-9
 
 
+@pytest.mark.parametrize("law", ["gaussian", "spike-and-slab"])
+def test_normal_coefficients(law):
+    model = dl.SignalModel(3, law)
+    X, A = model.draw(np.eye(12), 20_000)
+    assert scipy.stats.kstest(A.data, "norm").pvalue > 0.01
+    assert np.abs(A.data).mean() == pytest.approx(model.mean_magnitude, rel=0.01)
+    np.testing.assert_allclose((X != 0).mean(axis=1), 0.25, atol=0.012)
+    binomial_variance = 0 if law == "gaussian" else 12 * 0.25 * 0.75
+    assert np.count_nonzero(X, axis=0).var() == pytest.approx(binomial_variance, rel=0.03)
+
+
+def test_compressible_coefficients_decay_in_any_order():
+    X, _ = dl.SignalModel(2, "compressible", decay=2).draw(np.eye(4), 20_000)
+    np.testing.assert_allclose(np.unique(np.sort(np.abs(X.T)), axis=0), [[1 / 4, 4 / 9, 1, 1]])
+    np.testing.assert_allclose(X @ X.T / 20_000, np.mean(X**2) * np.eye(4), atol=0.012)
+
+
+@pytest.mark.parametrize("noise", ["gaussian", "sphere", "ball"])
+@pytest.mark.parametrize(
+    "law",
+    [
+        {"law": "uniform", "high": 3},
+        {"law": "gaussian"},
+        {"law": "spike-and-slab"},
+        {"law": "compressible", "decay": 1},
+    ],
+)
+def test_the_snr_is_met_and_samples_are_nested(law, noise):
+    D0 = dl.reference_dictionary("spherical", 5, 9) * np.arange(1, 10)
+    model = dl.SignalModel(2, **law, noise=noise, snr=13)
+    X, A = model.draw(D0, 20_000)
+    assert 10 * np.log10(((D0 @ A) ** 2).sum() / ((X - D0 @ A) ** 2).sum()) == pytest.approx(
+        13, abs=0.15
+    )
+    np.testing.assert_array_equal(model.draw(D0, 7)[0], X[:, :7])
+    assert dl.SignalModel(2, **law, noise=noise, snr=np.inf).for_dictionary(D0).noise_bound == 0
+
+
 def test_supports_are_uniform():
     X, _ = dl.SignalModel(3).draw(np.eye(6), 20_000)
     _, counts = np.unique(X != 0, axis=1, return_counts=True)
@@ -87,6 +125,11 @@ def test_reference_dictionaries():
         (lambda: dl.SignalModel(2, high=2), "has no high"),
         (lambda: dl.SignalModel(2, "uniform", 2, 1), "below low"),
         (lambda: dl.SignalModel(2, "profile", profile=[1]), "profile must have 2"),
+        (lambda: dl.SignalModel(2, "gaussian", low=2), "has no low"),
+        (lambda: dl.SignalModel(2, "compressible"), "needs decay"),
+        (lambda: dl.SignalModel(2, snr=10, noise_level=1), "not both"),
+        (lambda: dl.SignalModel(2, snr=np.nan), "snr must be"),
+        (lambda: dl.SignalModel(2, snr=10).noise_bound, "for_dictionary"),
         (lambda: dl.SignalModel(3).draw(np.eye(2), 1), "k must be"),
         (lambda: dl.SignalModel(1).draw(np.eye(2), 10**12), "n must be"),
         (lambda: dl.draw_outliers(np.eye(2)), "number"),

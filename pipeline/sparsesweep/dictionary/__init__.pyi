@@ -26,6 +26,8 @@ from .theory.landscape import SphereSearch as SphereSearch
 from .theory.landscape import expected_rise as expected_rise
 from .theory.landscape import search_sphere as search_sphere
 from .theory.landscape import sphere_point as sphere_point
+from .theory.signs import SignGuarantee as SignGuarantee
+from .theory.signs import sign_guarantee as sign_guarantee
 from .theory.theorems import Guarantees as Guarantees
 from .theory.theorems import Hypothesis as Hypothesis
 from .theory.theorems import OutlierBudget as OutlierBudget

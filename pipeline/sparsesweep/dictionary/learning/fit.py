@@ -8,7 +8,7 @@ from typing import get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsesweep.core.arrays import Floats, count, matrix, nonnegative, one_of, positive
+from sparsesweep.core.arrays import Floats, Indices, count, matrix, nonnegative, one_of, positive
 from sparsesweep.dictionary.learning.descent import descend
 from sparsesweep.dictionary.learning.objective import Objective
 from sparsesweep.dictionary.learning.online import learn_online
@@ -26,6 +26,7 @@ class DictionaryFit:
     gradient_norm: float  # Frobenius norm of the Riemannian gradient of F_X
     stop_reason: Stop
     iterations: int
+    unused_atoms: Indices  # those that no signal's code uses, so that X says nothing about them
 
     @property
     def converged(self) -> bool:
@@ -76,7 +77,8 @@ def learn_dictionary(
         )
     if point.cost > 0 and not point.curvature.any():
         reason = "all codes zero"  # λ is so large that F is flat here, and nothing was learned
-    return DictionaryFit(point.D, point.cost, point.gradient_norm, reason, iterations)
+    unused = np.flatnonzero(point.curvature.diagonal() == 0)
+    return DictionaryFit(point.D, point.cost, point.gradient_norm, reason, iterations, unused)
 
 
 def _start(init: ArrayLike, shape: tuple[int, int], rng: np.random.Generator) -> Floats:

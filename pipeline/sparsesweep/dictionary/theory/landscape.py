@@ -92,6 +92,8 @@ def expected_rise(
     """
     D, D0, lam = unit_atoms(D, "D"), unit_atoms(D0, "D0"), positive(lam, "lam")
     same_shape(D, D0)
+    if not model.is_k_sparse:
+        raise ValueError(f"Proposition 1 needs exactly k atoms, which the {model.law} law has not")
     p, k = D.shape[1], count(model.k, "k", most=D.shape[1])
     exact = math.comb(p, k) <= count(max_supports, "max_supports")
     if exact:

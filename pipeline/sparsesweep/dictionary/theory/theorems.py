@@ -18,15 +18,25 @@ from sparsesweep.dictionary.theory.coherence import (
     frame_bound,
     rip_constants,
 )
+from sparsesweep.dictionary.theory.signs import sign_guarantee
+from sparsesweep.dictionary.theory.table import table
 from sparsesweep.models.dictionary_signals import SignalModel
 
 C0 = 5120 * (2 + 144 * math.pi)  # makes (28) imply (55)
 Bound = Literal["55", "56", "28"]
+LARGEST_RADIUS = 0.15  # of Proposition 2
+_ROUNDING = 1e-12
+# Lemma 11 is tried on so many signals; on fewer if that would take more multiplications than this.
+_SAMPLE, _SAMPLE_WORK = 1000, 10**9
 
 
 def _at_most(left: float, right: float) -> bool:
     """The slack lets an equality such as p = 64k survive rounding."""
-    return left <= right + 1e-12 * abs(right)
+    return left <= right + _ROUNDING * abs(right)
+
+
+def _interval(low: float, high: float) -> tuple[float, float] | None:
+    return (low, high) if low < high else None
 
 
 @dataclass(frozen=True)
@@ -114,7 +124,7 @@ class Guarantees:
         most_atoms = self.p / (16 * (self.operator_norm + 1) ** 2)
         dependence = 84 * self._dependence / (1 - 2 * mu) if mu < 0.5 else math.inf
         spread = model.mean_square / (M * model.mean_magnitude)
-        noise = model.noise_bound / M
+        noise = model.noise_bound / M if model.noise_bound < math.inf else math.inf
         most_noise = 3.5 * (self.c_max - self.c_min) * self.relative_lam
         rows = [
             ("17", "μ_k ≤ 1/4", mu, "≤", 0.25),
@@ -130,6 +140,21 @@ class Guarantees:
         return all(hypothesis.holds for hypothesis in self.hypotheses)
 
     @property
+    def lam_interval(self) -> tuple[float, float] | None:
+        """The admissible λ, low < λ ≤ high: those for which Theorem 1 holds, by (22) and (23)."""
+        if not all(hypothesis.holds for hypothesis in self.hypotheses[:3]):
+            return None
+        model, room = self.model, 3.5 * (self.c_max - self.c_min)
+        low = model.noise_bound / model.coefficient_bound * model.mean_magnitude / room
+        return _interval(low, model.least_magnitude / 4)
+
+    @property
+    def resolution_limit(self) -> float | None:
+        """(27), with its constant: no admissible λ guarantees a radius as small as this."""
+        lams = self.lam_interval
+        return lams and self.c_min * lams[0] / self.model.mean_magnitude
+
+    @property
     def radius_interval(self) -> tuple[float, float] | None:
         """Theorem 1: the expected cost has a local minimum within any r inside (24)-(25)."""
         noise = 2 / 7 * self.model.noise_bound / self.model.coefficient_bound
@@ -139,20 +164,52 @@ class Guarantees:
     def _rise(self, r: float, floor: float) -> float:
         return self.model.mean_square / 8 * self.model.k / self.p * r * (r - floor)
 
+    @property
+    def r_min(self) -> float:
+        """The radius from which Proposition 2 bounds the expected Δφ."""
+        return 2 / 3 * self.c_min * self.relative_lam * (1 + 2 * self.relative_lam)
+
+    @property
+    def unmet_for_expectation(self) -> str | None:
+        """A hypothesis of Proposition 2 that fails, if any does."""
+        if not self.model.is_k_sparse:
+            return "Assumption A"
+        if not self.hypotheses[1].holds:
+            return "(18)"
+        if not _at_most(self.relative_lam, 0.25):
+            return "λ ≤ E|a| / 4"
+        if self.r_min > LARGEST_RADIUS:
+            return f"r_min = {self.r_min:.4g} ≤ {LARGEST_RADIUS}"
+        return None if _at_most(self.isometry.lower, 0.25) else "(44) δ⁻ ≤ 1/4"
+
     def expectation_bound(self, r: float) -> float | None:
         """Proposition 2: a lower bound on the expected Δφ at distance r, (46)."""
-        r_min = 2 / 3 * self.c_min * self.relative_lam * (1 + 2 * self.relative_lam)
-        if not (r_min <= nonnegative(r, "r") <= 0.15 and self.hypotheses[1].holds):
+        in_range = self.r_min <= nonnegative(r, "r") <= LARGEST_RADIUS
+        return self._rise(r, self.r_min) if in_range and not self.unmet_for_expectation else None
+
+    @property
+    def sign_lam_interval(self) -> tuple[float, float] | None:
+        """The λ, low < λ ≤ high, for which Proposition 3 holds."""
+        if self.coherence >= 0.5 - _ROUNDING:
             return None
-        small = _at_most(max(self.isometry.lower, self.relative_lam), 0.25)
-        return self._rise(r, r_min) if small else None
+        low = self.model.noise_bound / (1 - 2 * self.coherence)
+        return _interval(low, self.model.least_magnitude / 2)
 
     @property
     def sign_radius(self) -> float | None:
         """Proposition 3: every inlier keeps its signs for all D nearer than this to D°, (49)."""
+        low, high = self.sign_lam_interval or (0, 0)
         slack = self.lam * (1 - 2 * self.coherence) - self.model.noise_bound
-        applies = slack > 0 and self.lam <= self.model.least_magnitude / 2
-        return slack / (3.5 * self.model.coefficient_bound) if applies else None
+        return slack / (3.5 * self.model.coefficient_bound) if low < self.lam <= high else None
+
+    @cached_property
+    def signs_proved(self) -> tuple[int, int] | None:
+        """Lemma 11 on D°: how many signals of a seeded sample meet it, and how many were tried."""
+        if self.model.law == "compressible":  # its signals have no support to recover
+            return None
+        tried = min(_SAMPLE, 1 + _SAMPLE_WORK // (self.p * (self.model.k**2 + len(self.D0))))
+        X, A = self.model.draw(self.D0, tried)
+        return int(sign_guarantee(self.D0, X, A, self.lam).holds.sum()), tried
 
     def gap(self, r: float) -> float | None:
         """The least rise of the expected cost from D° to the sphere of radius r, (53)."""
@@ -196,41 +253,11 @@ class Guarantees:
         return OutlierBudget(2 * margin, sharp, printed / (16 * distortion), printed / 18)
 
     def __repr__(self) -> str:
-        lines = [
-            f"D° is {len(self.D0)}×{self.p}, k = {self.model.k}, λ = {self.lam:g}: "
-            f"B = ‖D°‖₂ = {self.operator_norm:.4g}, Γ = ‖D°ᵀD° − Id‖_F = {self.gram_residual:.4g}",
-            f"{'Hypothesis of Theorem 1':<56} {'left':>10}   {'right':<10} holds",
-        ]
-        lines += [
-            f"({h.equation}) {h.statement:<51} {h.left:>10.4g} {h.relation} {h.right:<10.4g} "
-            + ("yes" if h.holds else "NO")
-            for h in self.hypotheses
-        ]
-        return "\n".join([*lines, *self._conclusions()])
-
-    def _conclusions(self) -> list[str]:
-        if self.radius_interval is None:
-            failed = ", ".join(f"({h.equation})" for h in self.hypotheses if not h.holds)
-            return [f"No guarantee. Not met: {failed}."]
-        low, high = self.radius_interval
-        r = (low + high) / 2 if self.r is None else self.r
-        radius = (
-            f"Theorem 1: E F has a local minimum within r of D°, for {low:.4g} < r < {high:.4g}."
-        )
-        needed = self.sample_size(r)
-        budget = self.outlier_budget(r, 4 * needed) if needed else None
-        if needed is None or budget is None:
-            return [radius, f"No guarantee for r = {r:g}, which is outside that interval."]
-        return [
-            radius,
-            f"Theorem 2: so has F, with probability 0.9, for r = {r:.4g} and {needed:.3g} inliers.",
-            f"Four times as many withstand outliers of energy {budget.energy:.3g}, "
-            f"or of summed norms {budget.norm_sum:.3g}.",
-        ]
+        return table(self)
 
 
 def guarantees(D0: ArrayLike, model: SignalModel, lam: float, r: float | None = None) -> Guarantees:
-    """Test the hypotheses of Theorems 1 and 2 for an m×p dictionary with unit atoms.
+    """Test the hypotheses of the paper's results for an m×p dictionary with unit atoms.
 
     The result prints as a table, with Theorem 2 at radius r (by default the middle of the range).
 
@@ -241,4 +268,5 @@ def guarantees(D0: ArrayLike, model: SignalModel, lam: float, r: float | None = 
     if not isinstance(model, SignalModel):
         raise TypeError(f"model must be a dictionary.SignalModel, not {type(model).__name__}")
     count(model.k, "k", most=D0.shape[1])
+    model = model.for_dictionary(D0)
     return Guarantees(D0, model, positive(lam, "lam"), None if r is None else positive(r, "r"))
