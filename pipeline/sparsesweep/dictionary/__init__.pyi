@@ -3,9 +3,15 @@ from .coding import fixed_sign_code as fixed_sign_code
 from .coding import fixed_sign_costs as fixed_sign_costs
 from .coding import signal_costs as signal_costs
 from .coding import sparse_code as sparse_code
+from .greedy.alternation import GreedyFit as GreedyFit
+from .greedy.alternation import ksvd as ksvd
+from .greedy.alternation import mod as mod
+from .greedy.alternation import omp_code as omp_code
 from .learning.fit import DictionaryFit as DictionaryFit
 from .learning.fit import learn_dictionary as learn_dictionary
+from .learning.options import GREEDY_ITERATIONS as GREEDY_ITERATIONS
 from .learning.options import MAX_ITERATIONS as MAX_ITERATIONS
+from .learning.options import GreedyMethod as GreedyMethod
 from .learning.options import Method as Method
 from .learning.options import Stop as Stop
 from .metrics import align as align

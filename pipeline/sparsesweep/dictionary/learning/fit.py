@@ -14,7 +14,8 @@ from sparsesweep.dictionary.learning.objective import Objective
 from sparsesweep.dictionary.learning.online import learn_online
 from sparsesweep.dictionary.learning.options import MAX_ITERATIONS, Method, Stop
 from sparsesweep.dictionary.learning.search import search
-from sparsesweep.models.dictionaries import MAX_ATOMS, Seed, normalise, random_directions
+from sparsesweep.dictionary.learning.starts import given_start
+from sparsesweep.models.dictionaries import MAX_ATOMS, Seed
 
 _MINI_BATCH = 256
 
@@ -67,7 +68,7 @@ def learn_dictionary(
     batch_size = count(_MINI_BATCH if batch_size is None else batch_size, "batch_size")
     rng = np.random.default_rng(seed)
 
-    D = search(X, p, lam, rng) if init is None else _start(init, (len(X), p), rng)
+    D = search(X, p, lam, rng) if init is None else given_start(init, (len(X), p), rng)
     objective = Objective(X, lam)
     if method == "batch":
         point, reason, iterations = descend(objective, objective(D), tolerance, limit)
@@ -79,12 +80,3 @@ def learn_dictionary(
         reason = "all codes zero"  # λ is so large that F is flat here, and nothing was learned
     unused = np.flatnonzero(point.curvature.diagonal() == 0)
     return DictionaryFit(point.D, point.cost, point.gradient_norm, reason, iterations, unused)
-
-
-def _start(init: ArrayLike, shape: tuple[int, int], rng: np.random.Generator) -> Floats:
-    D = matrix(init, "init").copy()
-    if D.shape != shape:
-        raise ValueError(f"init must have shape {shape}, rows of X by n_atoms, not {D.shape}")
-    zero = ~D.any(axis=0)
-    D[:, zero] = random_directions(rng, zero.sum(), len(D)).T
-    return normalise(D)

@@ -4,4 +4,6 @@ from typing import Literal
 
 Stop = Literal["converged", "iteration limit", "no progress", "all codes zero"]
 Method = Literal["batch", "online"]
+GreedyMethod = Literal["ksvd", "mod"]
 MAX_ITERATIONS = 10_000
+GREEDY_ITERATIONS = 80

@@ -6,24 +6,15 @@ from sparsesweep.core.arrays import Floats
 from sparsesweep.dictionary.coding import join
 from sparsesweep.dictionary.lasso.batches import Coder
 from sparsesweep.dictionary.learning.descent import descend
-from sparsesweep.dictionary.learning.objective import Objective, Point, inner, retract
-from sparsesweep.models.dictionaries import MAX_ATOMS, random_directions
+from sparsesweep.dictionary.learning.objective import Objective, Point, inner
+from sparsesweep.dictionary.learning.starts import random_signals
+from sparsesweep.models.dictionaries import MAX_ATOMS
 
 _SIGNALS_PER_ATOM = 30
 _LEAST_LAM = 0.15  # times the signals' root-mean-square norm
 _MAX_ROUNDS, _ROUGH_TOLERANCE = 10, 1e-2
 _FIRST_STEPS, _CROWDED_STEPS, _PRUNED_STEPS = 10, 4, 3
 _LEAST_GAIN = 0.05  # of a round, in units of one atom's share of the cost
-
-
-def _random_signals(X: Floats, p: int, rng: np.random.Generator) -> Floats:
-    """Return p of the signals as atoms, and random directions where too few are non-zero."""
-    m, n = X.shape
-    D = random_directions(rng, p, m).T
-    drawn = X[:, rng.choice(n, min(n, 2 * p), replace=False)]
-    drawn = drawn[:, drawn.any(axis=0)][:, :p]
-    D[:, : drawn.shape[1]] = retract(drawn)
-    return D
 
 
 def search(X: Floats, p: int, lam: float, rng: np.random.Generator) -> Floats:
@@ -39,7 +30,7 @@ def search(X: Floats, p: int, lam: float, rng: np.random.Generator) -> Floats:
         return descend(objective, objective(D), _ROUGH_TOLERANCE, steps)[0]
 
     spare = min(1 + p // 3, MAX_ATOMS - p)
-    D, best = _random_signals(X, p + spare, rng), None
+    D, best = random_signals(X, p + spare, rng), None
     for _ in range(_MAX_ROUNDS):
         crowded = improve(D, _CROWDED_STEPS if best else _FIRST_STEPS)
         point = improve(_strongest(crowded, p), _PRUNED_STEPS)
@@ -70,4 +61,4 @@ def _worst_residuals(
     codes = join([codes for codes in objective.codes if codes], D.shape[1])
     residuals = objective.X - (codes.T @ D.T).T
     worst = np.argsort(-np.einsum("ij,ij->j", residuals, residuals))[: 2 * number]
-    return _random_signals(residuals[:, worst], number, rng)
+    return random_signals(residuals[:, worst], number, rng)

@@ -1,0 +1,130 @@
+"""One update of the dictionary from fixed supports, by K-SVD or by MOD."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+
+from sparsesweep.core.arrays import Floats, Indices
+from sparsesweep.core.compilation import compiled
+from sparsesweep.dictionary.lasso.batches import Coder
+from sparsesweep.dictionary.lasso.signal_loops import Codes
+from sparsesweep.dictionary.lasso.simd import (
+    LANES,
+    Pointer,
+    inlined,
+    load,
+    multiply_add,
+    padded,
+    row,
+    store,
+    total,
+    zeros,
+)
+
+_RIDGE = 1e-12  # on MOD's step, times the diagonal, for codes whose rows are dependent
+# Power iteration ends when a step adds less than this share to the energy that is fitted.
+_LEAST_GAIN, _MOST_STEPS = 1e-6, 100
+
+
+class Update(NamedTuple):
+    D: Floats  # its atoms may have any length
+    errors: Floats  # of each signal; only their order matters
+
+
+class Users(NamedTuple):
+    """Atom j has the coefficients values[starts[j]:starts[j + 1]], in those signals."""
+
+    values: Floats
+    signals: Indices
+    starts: Indices
+
+
+def least_squares_update(coder: Coder, signals: Floats, codes: Codes) -> Update:
+    """MOD: the D of least ‖X − DA‖_F, which is the old one plus (X − DA)Aᵀ(AAᵀ)⁻¹."""
+    errors, pull, AAt = coder.summarise(signals, codes)
+    diagonal = np.einsum("ii->i", AAt)
+    diagonal += np.where(diagonal > 0, _RIDGE * diagonal, 1)  # an unused atom stays where it is
+    step = scipy.linalg.lapack.dposv(AAt.T, pull[:, : len(coder.D)], overwrite_a=True)[1]
+    return Update(coder.D + step.T, errors)
+
+
+def rank_one_updates(coder: Coder, signals: Floats, codes: Codes) -> Update:
+    """K-SVD: each atom in turn, with its coefficients, becomes the best rank-one fit to what the
+    other atoms leave of the signals that use it.
+    """
+    (m, p), n = coder.D.shape, len(signals)
+    atoms, residuals, errors = padded(p, m), padded(n, m), np.empty(n)
+    atoms[:, :m], residuals[:, :m] = coder.D.T, signals
+    users = Users(
+        np.empty_like(codes.values), np.empty(len(codes.values), np.intp), np.zeros(p + 2, np.intp)
+    )
+    _list_users(codes, users)
+    _sweep(atoms, residuals, codes, users, padded(1, m), errors)
+    return Update(atoms[:, :m].T, errors)
+
+
+@compiled
+def _list_users(codes: Codes, out: Users) -> None:
+    """A counting sort by atom. `out.starts` has one spare entry."""
+    for j in codes.atoms:
+        out.starts[j + 2] += 1
+    for j in range(2, len(out.starts)):
+        out.starts[j] += out.starts[j - 1]
+    for i in range(len(codes.starts) - 1):
+        for entry in range(codes.starts[i], codes.starts[i + 1]):
+            place = out.starts[codes.atoms[entry] + 1]
+            out.values[place], out.signals[place] = codes.values[entry], i
+            out.starts[codes.atoms[entry] + 1] += 1
+
+
+@compiled
+def _sweep(
+    atoms: Floats, E: Floats, codes: Codes, users: Users, one_row: Floats, errors: Floats
+) -> None:
+    """Update the rows of `atoms`. Those of E begin as the signals, and end as their residuals."""
+    (p, width), a, new = atoms.shape, users.values, row(one_row, 0)
+    for i in range(len(E)):
+        for entry in range(codes.starts[i], codes.starts[i + 1]):
+            _add(row(E, i), -codes.values[entry], row(atoms, codes.atoms[entry]), width)
+    for j in range(p):
+        d, first, last = row(atoms, j), users.starts[j], users.starts[j + 1]
+        for user in range(first, last):
+            _add(row(E, users.signals[user]), a[user], d, width)
+            _add(new, a[user], row(E, users.signals[user]), width)
+        # Power iteration on those rows of E, from the old coefficients: d ∝ Eᵀa, and a = Ed.
+        fitted = 0.0
+        for _ in range(_MOST_STEPS):
+            length = np.sqrt(_dot(new, new, width))
+            if length == 0:
+                break
+            for entry in range(width):
+                d[entry], new[entry] = new[entry] / length, 0.0
+            before, fitted = fitted, 0.0
+            for user in range(first, last):
+                a[user] = _dot(row(E, users.signals[user]), d, width)
+                _add(new, a[user], row(E, users.signals[user]), width)
+                fitted += a[user] ** 2
+            if fitted - before <= _LEAST_GAIN * fitted:
+                break
+        for user in range(first, last):
+            _add(row(E, users.signals[user]), -a[user], d, width)
+        for entry in range(width):
+            new[entry] = 0.0
+    for i in range(len(E)):
+        errors[i] = _dot(row(E, i), row(E, i), width)
+
+
+@inlined
+def _add(target: Pointer, factor: float, source: Pointer, width: int) -> None:
+    for block in range(0, width, LANES):
+        store(target, block, multiply_add(factor, load(source, block), load(target, block)))
+
+
+@inlined
+def _dot(first: Pointer, second: Pointer, width: int) -> float:
+    products = zeros()
+    for block in range(0, width, LANES):
+        products = multiply_add(load(first, block), load(second, block), products)
+    product: float = total(products)
+    return product
