@@ -1,10 +1,10 @@
-"""What the dictionary experiments share: their parameters and their random instances.
+"""What the experiments with a reference dictionary share: parameters and random instances.
 
 A trial's D° depends on its family and shape alone, and its signals on p and k alone. So its sample
 counts are nested, and all λ, noise levels, outliers, starts and methods see the same draws.
 """
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -20,8 +20,17 @@ from sparsesweep.models import (
     normalise,
     reference_dictionary,
 )
+from sparsesweep.models.dictionary_signals import INEXACT_LAWS, LEAST_SNR
 
-SYMBOLS = {"lam": "λ"}
+SYMBOLS = {
+    "lam": "λ",
+    "k": "atoms in a signal, $k$",
+    "samples": "signals, $n$",
+    "r": r"radius $r = \|D - D^\circ\|_F$",
+    "snr": "SNR (dB)",
+    "outlier_energy": r"outlier energy $\|X_\mathrm{out}\|_F^2\,/\,\|X_\mathrm{in}\|_F^2$",
+    "recovered": "share of the atoms found",
+}
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Level = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -33,12 +42,16 @@ Atoms = Annotated[Count, Field(description="atoms; m if orthonormal, else 2m, or
 Sparsity = Annotated[Count, Field(description="atoms in each signal")]
 Samples = Annotated[Count, Field(description="number of inliers")]
 Penalty = Annotated[Positive, Field(description="λ, the weight of the ℓ1 norm")]
-Magnitudes = Annotated[Law, Field(description="law of the magnitudes, between low and high")]
+Magnitudes = Annotated[
+    Law, Field(description="of the coefficients; the first four use low and high")
+]
 Share = Annotated[float, Field(gt=0, lt=1, description="probability of high, if two-level")]
+Decay = Annotated[Positive, Field(description="if compressible, the j-th largest is (k/j)^decay")]
 NoiseLaw = Annotated[
     SignalNoise, Field(description="Gaussian, or uniform on a sphere or in a ball")
 ]
 NoiseLevel = Annotated[Level, Field(description="deviation of an entry if Gaussian, else radius")]
+SNR = Annotated[float, Field(ge=LEAST_SNR, description="in dB, in place of noise_level")]
 
 
 def dictionary_shape(dictionary: Family | Floats, m: int | None, p: int | None) -> tuple[int, int]:
@@ -57,9 +70,18 @@ def dictionary_shape(dictionary: Family | Floats, m: int | None, p: int | None) 
 
 
 def check_instance(
-    dictionary: Family | Floats, m: int | None, p: int | None, k: int, low: float, high: float
+    dictionary: Family | Floats,
+    m: int | None,
+    p: int | None,
+    k: int,
+    low: float,
+    high: float,
+    noise_level: float,
+    snr: float | None,
 ) -> str | None:
     """Say why there is no such instance, or return None if there is."""
+    if noise_level and snr is not None:
+        raise ValueError("Give noise_level or snr, not both; noise_level = 0 leaves it to snr.")
     m, p = dictionary_shape(dictionary, m, p)
     if isinstance(dictionary, str):
         try:
@@ -74,10 +96,10 @@ def check_instance(
 
 
 def instance_memory(
-    dictionary: Family | Floats, m: int | None, p: int | None, k: int, signals: float
+    dictionary: Family | Floats, m: int | None, p: int | None, k: int, law: Law, signals: float
 ) -> float:
     m, p = dictionary_shape(dictionary, m, p)
-    return 8 * (signals * (3 * m + 10 * k) + 8 * p**2 + 30 * m * p)
+    return 8 * (signals * (3 * m + 10 * (p if law in INEXACT_LAWS else k)) + 8 * p**2 + 30 * m * p)
 
 
 def signal_model(
@@ -86,17 +108,21 @@ def signal_model(
     low: float,
     high: float,
     share_high: float,
+    decay: float,
     noise: SignalNoise,
     noise_level: float,
+    snr: float | None,
 ) -> SignalModel:
     """A constant magnitude is midway between low and high; a profile steps evenly between them."""
-    if law == "profile":
-        profile = tuple(np.linspace(low, high, k))
-        return SignalModel(k, law, profile=profile, noise=noise, noise_level=noise_level)
-    if law == "constant":
-        return SignalModel(k, law, (low + high) / 2, noise=noise, noise_level=noise_level)
-    share = share_high if law == "two-level" else None
-    return SignalModel(k, law, low, high, share, noise=noise, noise_level=noise_level)
+    settings: dict[Law, dict[str, Any]] = {
+        "constant": {"low": (low + high) / 2},
+        "two-level": {"low": low, "high": high, "share_high": share_high},
+        "uniform": {"low": low, "high": high},
+        "profile": {"profile": tuple(np.linspace(low, high, k))},
+        "compressible": {"decay": decay},
+    }
+    own = settings.get(law, {})
+    return SignalModel(k, law, **own, noise=noise, noise_level=noise_level, snr=snr)
 
 
 def draw_reference(

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from sparsesweep.core import arrays
 from sparsesweep.files.checks import check_size, memory_limit
+from sparsesweep.files.images import read_image
 from sparsesweep.files.matlab import read_mat
 from sparsesweep.files.matrix_market import parse_matrix_market
 from sparsesweep.files.numpy_files import read_npy, read_npz
@@ -26,6 +27,7 @@ from sparsesweep.files.text_tables import parse_table
 
 MAX_TEXT_BYTES = 2**30
 _MEMORY_PER_BYTE, _MEMORY_PER_LINE = 16, 512  # what parsing text takes at worst, in bytes
+_IMAGES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 ARCHIVES = (".npz", ".mat", ".h5", ".hdf5")
 _MATRIX_MARKET_NAME = re.compile(r"(?i)\.(mtx|mm)(\.gz)?$")
 _OCTAVE_TYPE = re.compile(r"# name: .*\n# type: (?:global )?(.*)")
@@ -54,7 +56,7 @@ def load_matrix(path: str | os.PathLike[str], name: str | None = None) -> NDArra
     `name`, or a path of the form "file.mat:A", picks one of several arrays. The result is a
     dense, finite, two-dimensional array, complex128 if the file is complex and else float64; a
     flat array becomes one row. A file that is damaged, ambiguous or too large for memory raises a
-    ValueError that names the cause.
+    ValueError that names the cause. A PNG, JPEG or TIFF image gives its grey levels, from 0 to 1.
 
     >>> np.savetxt("Phi.csv", np.eye(2, 3), delimiter=",")
     >>> ss.load_matrix("Phi.csv").shape
@@ -137,6 +139,8 @@ def _read(file: Path, name: str | None) -> Any:
         )
     if suffix == ".npy":
         return read_npy(file)
+    if suffix in _IMAGES:
+        return read_image(file)
     text = read_text(file)
     if _MATRIX_MARKET_NAME.search(file.name) or re.match(r"(?i)\s*%+ *MatrixMarket", text):
         return parse_matrix_market(text)

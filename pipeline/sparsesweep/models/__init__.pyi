@@ -13,6 +13,7 @@ from .ensembles import Ensemble as Ensemble
 from .ensembles import draw_matrix as draw_matrix
 from .ensembles import draw_operator as draw_operator
 from .ensembles import why_impossible as why_impossible
+from .images import dead_leaves as dead_leaves
 from .measurement_noise import Noise as Noise
 from .measurement_noise import draw_noise as draw_noise
 from .measurement_noise import draw_noise_at_snr as draw_noise_at_snr

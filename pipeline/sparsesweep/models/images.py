@@ -62,10 +62,20 @@ class Tiling:
     def tiles(self) -> int:
         return math.prod(self.grid)
 
+    @property
+    def sides(self) -> tuple[int, ...]:
+        return tuple(
+            length // tiles for length, tiles in zip(self.image_shape, self.grid, strict=True)
+        )
+
+    @property
+    def places(self) -> tuple[int, ...]:
+        """The positions of a patch in one tile, down and across."""
+        return tuple(side - size + 1 for side, size in zip(self.sides, self.patch, strict=True))
+
     def patches(self, image: Floats, tiles: Indices, most: int, rng: np.random.Generator) -> Floats:
         """Return up to `most` patches of these tiles as columns, row by row. More extend fewer."""
-        sides = np.array(self.image_shape) // self.grid
-        places = len(tiles), *(sides - self.patch + 1)
+        sides, places = self.sides, (len(tiles), *self.places)
         tile, down, across = np.unravel_index(rng.permutation(math.prod(places))[:most], places)
         row, column = np.unravel_index(tiles[tile], self.grid)
         windows = sliding_window_view(image, self.patch)
@@ -73,7 +83,6 @@ class Tiling:
         return chosen.reshape(len(chosen), -1).T
 
 
-def hold_out(parts: int, share: float, rng: np.random.Generator) -> list[Indices]:
-    """Split range(parts), shuffled, into those for training and those held out; none is empty."""
-    held = min(max(round(share * parts), 1), parts - 1)
-    return np.split(rng.permutation(parts), [parts - held])
+def training_parts(parts: int, held_out: float) -> int:
+    """How many of at least two parts are left for training; each side gets one or more."""
+    return parts - min(max(round(held_out * parts), 1), parts - 1)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 
@@ -31,28 +31,26 @@ def plot_landscape(results: Results, *, ax: Axes | None = None) -> Axes:
     ax = analysis.plot_curves(
         rise.middle, "r", lower=rise.lower, upper=rise.upper, ax=ax, legend=False
     )
-    theory = [
-        ("expected_rise", "--", "Proposition 1: expectation"),
-        ("expected_rise_bound", ":", "Proposition 2: its bound"),
+    theory: list[tuple[str, str, dict[str, Any]]] = [
+        ("expected_rise", "Proposition 1: expectation", {}),
+        ("expected_rise_bound", "Proposition 2: its bound", {"linestyle": "-", "linewidth": 0.9}),
     ]
-    for name, style, label in theory:
+    for name, label, look in theory:
         middle = analysis.quartiles(results[name] / results.r**2).middle
-        # The curves coincide if only the number of samples is swept.
-        curves = middle.transpose("r", ...).values.reshape(middle.r.size, -1)
-        ax.plot(middle.r, curves, style, color="black", lw=1)[0].set_label(label)
+        analysis.plot_prediction(middle, "r", ax=ax, label=label, legend=False, **look)
     _shade(ax, results.minimum_guaranteed, "Theorem 1 applies")
-    ax.axhline(0, color="0.6", lw=0.6)
+    ax.axhline(0, color=analysis.ink(0.4), lw=0.6)
     ax.set_ylabel(r"upper bound on $\Delta F_X(r)\,/\,r^2$")
-    ax.legend()
+    analysis.add_legend(ax)
     return ax
 
 
-def _shade(ax: Axes, applies: xr.DataArray, label: str) -> None:
+def _shade(ax: Axes, applies: xr.DataArray, label: str | None) -> None:
     others = [dim for dim in applies.dims if dim != "r"]
     always = analysis.evaluated((applies != 0).all(others) & (applies == 1).any(others))
     if always.any():
-        span = {"transform": ax.get_xaxis_transform(), "color": "0.93", "zorder": 0, "lw": 0}
-        ax.fill_between(applies.r, 0, 1, where=always, label=label, **span)  # type: ignore[arg-type]
+        span: Any = {"transform": ax.get_xaxis_transform(), "color": analysis.ink(0.08), "lw": 0}
+        ax.fill_between(applies.r, 0, 1, where=always, label=label, zorder=0, **span)
 
 
 def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
@@ -69,8 +67,14 @@ def _figure(results: xr.Dataset) -> Figure:
     plot_landscape(results, ax=rise).set_title("lowest cost found on the sphere")
     analysis.plot_probability(ss.success_probability(results), "r", ax=positive, legend=False)
     positive.set_ylabel("P(no lower point is found)")
-    kept = analysis.quartiles(results.signs_recovered)
-    _shade(signs, results.signs_guaranteed, "Proposition 3 applies")
-    analysis.plot_curves(kept.middle, "r", lower=kept.lower, upper=kept.upper, ax=signs)
-    signs.set(ylim=(-0.03, 1.03), ylabel="share with the true signs")
+    analysis.plot_mean(ss.mean_output(results, "signs_recovered"), "r", ax=signs, legend=False)
+    _shade(signs, results.signs_guaranteed, None)
+    signs.set(ylim=(-0.03, 1.03), ylabel="mean share with the true signs")
+    analysis.add_legend(figure)
+    analysis.add_caption(
+        figure,
+        "Left: medians and quartiles. Middle: a search finds no point of the sphere below D°, "
+        "which does not prove that there is none. Right: codes at the lowest point found; "
+        "Proposition 3 applies where it is shaded. Both with 95% intervals.",
+    )
     return figure

@@ -13,7 +13,7 @@ from sparsesweep.core.arrays import Floats
 from sparsesweep.experiments import dictionary_instances as shared
 from sparsesweep.experiments.dictionary_instances import Positive
 from sparsesweep.experiments.dictionary_landscape.figures import figures
-from sparsesweep.models import Family
+from sparsesweep.models import Family, Law
 
 OUTPUTS = {
     "rise_upper_bound": "least F_X(D) − F_X(D°) found on the sphere: an upper bound on ΔF_X(r)",
@@ -34,18 +34,20 @@ def check(
     k: int,
     low: float,
     high: float,
+    noise_level: float,
+    snr: float | None,
     r: float,
 ) -> str | None:
     rows, atoms = shared.dictionary_shape(dictionary, m, p)
     if rows == 1 or r > 2 * atoms**0.5:
         return "no dictionary is r away from D°"
-    return shared.check_instance(dictionary, m, p, k, low, high)
+    return shared.check_instance(dictionary, m, p, k, low, high, noise_level, snr)
 
 
 def memory(
-    dictionary: Family | Floats, m: int | None, p: int | None, k: int, samples: int
+    dictionary: Family | Floats, m: int | None, p: int | None, k: int, law: Law, samples: int
 ) -> float:
-    return shared.instance_memory(dictionary, m, p, k, samples)
+    return shared.instance_memory(dictionary, m, p, k, law, samples)
 
 
 def success(results: xr.Dataset) -> xr.DataArray:
@@ -81,25 +83,29 @@ def dictionary_landscape(
     low: Positive = 0.5,
     high: Positive = 1.5,
     share_high: shared.Share = 0.5,
+    decay: shared.Decay = 2.0,
     noise: shared.NoiseLaw = "sphere",
     noise_level: shared.NoiseLevel = 0.0,
+    snr: shared.SNR | None = None,
     steps: Annotated[int, Field(ge=0, description="of descent from each of four starts")] = 20,
 ) -> dict[str, Any]:
     """Search the sphere of radius r around D° for its lowest cost, beside Propositions 1 to 3."""
     D0 = shared.draw_reference(draws, dictionary, m, p)
-    model = shared.signal_model(k, law, low, high, share_high, noise, noise_level)
+    model = shared.signal_model(k, law, low, high, share_high, decay, noise, noise_level, snr)
     X, A0 = model.draw(D0, samples, draws.rng("signals", D0.shape[1], k))
     ss.for_replay(D0=D0, X=X, coefficients=A0)
     lowest = dl.search_sphere(D0, X, lam, r, steps, draws.rng("direction", *D0.shape))
     ss.for_replay(lowest=lowest.dictionary)
     D, theory, expected = lowest.dictionary, dl.guarantees(D0, model, lam), None
-    with contextlib.suppress(np.linalg.LinAlgError):  # φ does not exist on dependent atoms
-        expected = dl.expected_rise(D, D0, model, lam, seed=draws.rng("supports"))
+    if model.is_k_sparse:
+        with contextlib.suppress(np.linalg.LinAlgError):  # φ does not exist on dependent atoms
+            expected = dl.expected_rise(D, D0, model, lam, seed=draws.rng("supports"))
+    signs = dl.sign_recovery(dl.sparse_code(D, X, lam, sparse=True), A0).mean()
     return {
         "rise_upper_bound": lowest.upper_bound,
         "expected_rise": expected and expected.value,
         "expected_rise_bound": theory.expectation_bound(r),
-        "signs_recovered": dl.sign_recovery(dl.sparse_code(D, X, lam, sparse=True), A0).mean(),
+        "signs_recovered": None if law == "compressible" else signs,
         "random_rise": lowest.random_rise,
         "expectation_exact": expected and expected.exact,
         "signs_guaranteed": r < (theory.sign_radius or 0),
