@@ -9,6 +9,7 @@ from sparsesweep import dictionary as dl
 from sparsesweep.experiment.instances import handed_over
 from sparsesweep.experiment.seeds import Draws
 from sparsesweep.experiments.dictionary_landscape.trial import dictionary_landscape
+from sparsesweep.experiments.dictionary_recovery.figures import figures
 from sparsesweep.experiments.dictionary_recovery.trial import check, dictionary_recovery
 
 SMALL = {"m": 16, "k": 2, "samples": 2000, "lam": 0.1, "noise_level": 0.01}
@@ -91,7 +92,11 @@ def test_the_landscape_in_a_case_that_meets_theorem_1():
 def test_cells_that_do_not_exist_and_files_that_do_not_fit():
     cell = {"dictionary": "dirac-hadamard", "m": 4, "p": None, "k": 2, "low": 1, "high": 2}
     cell |= {"outliers": None, "outlier_energy": None, "start": "reference", "start_radius": 1}
+    cell |= {"noise_level": 0, "snr": 10, "learning_method": "batch", "lam": 0.1}
     assert check(**cell) is None
+    assert check(**cell | {"k": 5, "learning_method": "mod"}) == "k exceeds m"
+    with pytest.raises(ValueError, match="noise_level or snr"):
+        check(**cell | {"noise_level": 0.1})
     assert check(**cell | {"k": 9}) == "k exceeds p"
     assert "power of two" in check(**cell | {"m": 6})
     with pytest.raises(ValueError, match="m = 3 rows"):
@@ -129,13 +134,36 @@ def test_a_sweep_on_a_dictionary_from_a_file(tmp_path):
     assert {path.stem for path in (tmp_path / "figures").glob("*.p*")} == {"error", "success"}
 
 
+def test_ksvd_is_judged_after_its_iterations_and_figures_admit_a_head_start(client, tmp_path):
+    parameters = {"m": 8, "k": 2, "samples": 200, "law": "gaussian", "snr": 30}
+    parameters |= {"learning_method": "ksvd", "greedy_iterations": 2, "max_iterations": [1, 2]}
+    workflow = {"experiment": "dictionary-recovery", "trials": 2, "parameters": parameters}
+    results = ss.run(workflow, tmp_path, client, progress=False)
+    assert ss.success_probability(results).trials.values.tolist() == [0, 2]
+    for start, admitted in ("reference", True), ("random", False):
+        for _, figure in figures(results.assign_coords(start=start)):
+            caption = " ".join(word for text in figure.texts for word in text.get_text().split())
+            assert ("started from the true dictionary" in caption) == admitted
+
+
+@pytest.mark.parametrize("law", ["gaussian", "spike-and-slab", "compressible"])
+def test_the_experiments_claim_nothing_for_a_law_beyond_the_theory(law):
+    case = {"dictionary": "orthonormal", "m": 64, "k": 1, "samples": 300, "lam": 0.1, "law": law}
+    assert dictionary_recovery(Draws(0, 0), **case, max_iterations=1)["guaranteed_radius"] is None
+    found = dictionary_landscape(Draws(0, 0), **case, r=0.001, steps=0)
+    assert (found["signs_guaranteed"], found["minimum_guaranteed"]) == (False, False)
+    assert (found["expected_rise"] is None) == (law != "gaussian")
+    assert (found["expected_rise_bound"] is None) == (law != "gaussian")
+
+
 def test_the_landscape_workflow_and_its_figure(tmp_path):
     smaller = {"trials": 2, "samples": 500, "r": [0.03, 0.05, 0.3]}
     results = ss.run(
         "dictionary-landscape", tmp_path / "s.zarr", overrides=smaller, workers=1, progress=False
     )
     ax = ss.analysis.plot_landscape(results, ax=Figure().subplots())
-    (bound,) = (line for line in ax.lines if line.get_label().startswith("Proposition 2"))
+    assert "Proposition 2: its bound" in [text.get_text() for text in ax.get_legend().texts]
+    _, _, bound, _ = ax.lines  # the search, Propositions 1 and 2, and zero
     np.testing.assert_allclose(bound.get_ydata(), [1 / 512, 1 / 512, np.nan])
     ss.analysis.save_figures(results, tmp_path)
     assert (tmp_path / "landscape.png").exists()

@@ -33,6 +33,7 @@ results = {
     "lasso": ss.lasso(X.T, D[0].repeat(2)[:37], 0.01).x,
     "costs": ss.dictionary.signal_costs(D, X, 0.1),
     "batch": ss.learn_dictionary(X, 19, 0.1, D, max_iterations=3).dictionary,
+    "ksvd": ss.dictionary.ksvd(X, 19, 3, init=D, max_iterations=1).dictionary,
     "online": ss.learn_dictionary(X, 19, 0.1, D, method="online", max_iterations=2).dictionary,
 }
 """

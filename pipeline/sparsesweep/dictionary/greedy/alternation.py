@@ -137,13 +137,19 @@ def _unused(codes: Codes, p: int) -> Indices:
 def _with_idle_atoms_replaced(
     coder: Coder, unused: Indices, signals: Floats, errors: Floats
 ) -> Coder:
-    earlier, later = np.divmod(np.flatnonzero(np.abs(coder.gram) > _DUPLICATE), len(coder.gram))
-    duplicates = later[earlier < later]
-    if not (len(unused) or len(duplicates)):
+    earlier, later = _duplicates(coder.gram)
+    if not (len(unused) or len(later)):
         return coder
-    idle = np.union1d(unused, duplicates)
+    idle = np.union1d(unused, later[~np.isin(earlier, unused)])
     worst = np.argsort(-errors)[: len(idle)]
-    worst = worst[errors[worst] > _FITTED]
+    new = retract(signals[worst[errors[worst] > _FITTED]].T)
+    new = np.delete(new, _duplicates(new.T @ new)[1], axis=1)
     D = coder.D.copy()
-    D[:, idle[: len(worst)]] = retract(signals[worst].T)
+    D[:, idle[: new.shape[1]]] = new
     return Coder(D, lam=0.0)
+
+
+def _duplicates(gram: Floats) -> tuple[Indices, Indices]:
+    """The earlier and the later atom of each pair that is nearly parallel."""
+    rows, columns = np.divmod(np.flatnonzero(np.abs(gram) > _DUPLICATE), len(gram))
+    return rows[rows < columns], columns[rows < columns]

@@ -145,7 +145,7 @@ def dictionary_fit(
 
 
 def _cost(D: Floats, X: Floats, A: Any, lam: float | None) -> float:
-    return float(((X - D @ A) ** 2).sum() / 2 + (lam or 0) * abs(A).sum()) / X.shape[1]
+    return float((((X - D @ A) ** 2).sum() / 2 + (lam or 0) * abs(A).sum()) / X.shape[1])
 
 
 def _relative_error(D: Floats, X: Floats, A: Any) -> float | None:
