@@ -22,4 +22,5 @@ html_static_path = ["site.css"]
 html_css_files = ["site.css"]
 html_show_copyright = False
 html_show_sourcelink = False
+html_show_search_summary = False  # a page opened as a file may not fetch others
 html_domain_indices = False

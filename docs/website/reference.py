@@ -21,6 +21,7 @@ import sparsesweep as ss
 _TERM = re.compile(
     r"^(\w[\w, ]*?) {2,}(?=\S)", re.M
 )  # of a line such as "seed   Enters each draw."
+_COMMENTED_FIELD = re.compile(r"^    ([a-zA-Z]\w*): .*?  # (?!type:|noqa)(.*)", re.M)
 
 
 def namespaces() -> list[ModuleType]:
@@ -42,20 +43,21 @@ def write_reference(folder: Path) -> None:
     homes: dict[int, str] = {}
     rows = ["| Namespace | Holds |", "|---|---|"]
     for space in namespaces():
-        entries, elsewhere = [], []
+        entries, links = [], []
         for name, item in public_names(space).items():
-            if (inspect.isroutine(item) or inspect.isclass(item)) and id(item) in homes:
-                elsewhere.append(f"{{any}}`{name} <{homes[id(item)]}>`")
-            elif not inspect.ismodule(item):
+            if inspect.ismodule(item):
+                continue
+            if not callable(item) or id(item) not in homes:
                 homes[id(item)] = f"{space.__name__}.{name}"
                 entries.append(_entry(name, item))
+            links.append(f"{{any}}`{name} <{homes[id(item)]}>`")
         about = inspect.getdoc(space) or ""
         write(
             folder / f"{space.__name__}.md",
-            f"# {space.__name__}",
+            f"# {space.__name__}" + ": the main names" * (space is ss),
             fenced("", f"{{py:module}} {space.__name__}"),
             as_markdown(about),
-            f"Also offered here: {', '.join(elsewhere)}." if elsewhere else "",
+            " · ".join(links),
             *entries,
         )
         summary = literal(" ".join(about.partition("\n\n")[0].split()))
@@ -92,6 +94,9 @@ def _class_entry(name: str, kind: type) -> str:
 
 
 def _members(kind: type) -> Iterator[str]:
+    if dataclasses.is_dataclass(kind):
+        for name, comment in _COMMENTED_FIELD.findall(inspect.getsource(kind)):
+            yield f"`{name}`\n: {literal(comment)}"
     for name, member in vars(kind).items():
         if name.startswith("_"):
             continue

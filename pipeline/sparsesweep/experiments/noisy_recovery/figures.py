@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
@@ -18,70 +18,116 @@ if TYPE_CHECKING:
 
 
 __all__ = ["plot_certificate", "plot_solution"]
+_LABELS = {
+    "k": "sparsity $k$",
+    "m": "measurements $m$",
+    "error": r"error $\|x - x^0\|_2$",
+    "result_snr": r"SNR $\|x^0\|_2\,/\,\|x - x^0\|_2$ (dB)",
+}
 _EVENTS = {
     "observed": "support is $J$, signs are right",
     "in_interval": "τ is in the exact interval",
     "guaranteed": "Theorem 1 guarantees it",
 }
+_MOST_TAUS = 5  # panels of one instance
 
 
 def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
     """Those figures that the swept parameters allow."""
+    results = results.copy()
+    for name in _LABELS.keys() & results.variables.keys():
+        results.variables[name].attrs["symbol"] = _LABELS[name]
     tau = "tau" if "tau" in results.coords else "tau_ratio"
-    loss = "alpha" if "alpha" in results.coords else "inv_alpha"
     if "x" in results:
         cells = analysis.with_dims(results, [tau])
         panels = cells[tau].dims[0]  # τ itself, or what it is derived from
         yield from analysis.each_figure("figure2", cells, [panels, "trial", "entry"], _figure2)
     results = analysis.as_axes(results, ["noise"]) or results
-    if tau in results.dims and "noise_level" in results.dims:
-        events = {name: ss.success_probability(results, name) for name in list(_EVENTS)[1:]}
-        events["observed"] = ss.success_probability(results)
-        table = xr.Dataset({name: events[name].probability for name in _EVENTS})
-        yield from analysis.each_figure("prediction", table, ["noise_level", tau], _prediction_maps)
-    else:
-        yield from analysis.probability_figures(ss.success_probability(results), "probability")
+    yield from _support_figures(results, tau)
+    yield from _error_figures(results, tau)
+
+
+def _support_figures(results: xr.Dataset, tau: str) -> Iterator[tuple[str, Figure]]:
+    observed = ss.success_probability(results)
+    if observed.undecided.any() and not observed.trials.any():
+        return  # a compressible signal has no support to find
+    level = "snr" if "snr" in results.dims else "noise_level"
+    if not {tau, level} <= set(results.dims):
+        yield from analysis.probability_figures(observed, "probability")
+        return
+    events = {name: ss.success_probability(results, name) for name in list(_EVENTS)[1:]}
+    events["observed"] = observed
+    table = xr.Dataset({name: events[name].probability for name in _EVENTS})
+    draw = partial(_prediction_maps, level=level, tau=tau)
+    yield from analysis.each_figure("prediction", table, [level, tau], draw)
+
+
+def _error_figures(results: xr.Dataset, tau: str) -> Iterator[tuple[str, Figure]]:
+    loss = "alpha" if "alpha" in results.coords else "inv_alpha"
     across = [dim for dim in results.status.dims if dim not in (loss, "noise", "trial")]
     x = str(
         max(across, key=lambda d: (analysis.is_numeric(results[d]), results.sizes[d]), default="k")
     )
     has_axes = not {"noise", x} & set(analysis.derived_parameters(results))
-    if loss in results.dims and tau not in results.dims and has_axes:
-        table = analysis.with_dims(_compare_losses(results, loss), ["noise", x])
-        yield from analysis.each_figure(
-            "losses", table, ["noise", x, loss], partial(_loss_curves, x=x)
-        )
-    else:
-        yield from analysis.mean_figures(
-            analysis.output_means(results[["status", "error"]])["error"]
-        )
+    if loss not in results.dims or tau in results.dims or not has_axes:
+        yield from analysis.mean_figures(ss.mean_output(results, "error"))
+        if "result_snr" in results and tau not in results.dims:
+            yield from analysis.mean_figures(ss.mean_output(results, "result_snr"))
+        return
+    results, keep = analysis.with_dims(results, ["noise", x]), ["noise", x, loss]
+    table = _compare_losses(results, loss)
+    yield from analysis.each_figure("losses", table, [*keep, "measure"], partial(_losses, x=x))
+    if "result_snr" in results:
+        table = ss.mean_output(results, "result_snr")
+        yield from analysis.each_figure("snr", table, keep, partial(_snr_curves, x=x))
 
 
 def plot_solution(cell: xr.Dataset, *, ax: Axes | None = None) -> Axes:
-    """Draw x beside x⁰ for one cell of a sweep that was run with `keep = true`."""
+    """Draw x beside x⁰, or their moduli if complex, for a cell of a sweep with `keep = true`."""
     ax, entry = analysis.axes_or_new(ax), np.arange(cell.sizes["entry"])
-    x, x0 = cell["x"].values, cell["x0"].values
+    x, x0, signal, solution = cell["x"].values, cell["x0"].values, "x^0", "x"
+    if x.imag[np.isfinite(x)].any() or x0.imag[np.isfinite(x0)].any():
+        x, x0, signal, solution = np.abs(x), np.abs(x0), "|x^0|", "|x|"
+    x, x0, colour = x.real, x0.real, analysis.curve_looks(1)[0]["color"]
     _shade_extended_support(cell, ax)
-    ax.axhline(0, color="0.6", lw=0.6)
-    ax.plot(entry[x0 != 0], x0[x0 != 0], "o", ms=7, mfc="none", color="black", label="signal $x^0$")
-    ax.vlines(entry, 0, x, color=analysis.COLOURS[0])
-    ax.plot(entry[x != 0], x[x != 0], "o", ms=3.5, color=analysis.COLOURS[0], label="solution $x$")
+    ax.axhline(0, color=analysis.ink(0.4), lw=0.6)
+    ring: Any = {"ms": 7, "mfc": "none", "color": analysis.ink(), "label": f"signal ${signal}$"}
+    ax.plot(entry[x0 != 0], x0[x0 != 0], "o", **ring)
+    ax.vlines(entry, 0, x, color=colour)
+    ax.plot(entry[x != 0], x[x != 0], "o", ms=3.5, color=colour, label=f"solution ${solution}$")
     return ax
 
 
 def plot_certificate(cell: xr.Dataset, *, ax: Axes | None = None) -> Axes:
-    """Draw η = Φᵀp, which reaches ±1 on the extended support, for one such cell."""
-    ax = analysis.axes_or_new(ax)
+    """Draw η = Φᴴp, which reaches its bound on the extended support, for one such cell.
+
+    A complex η is drawn as its modulus, and that of the group regulariser as each group's norm.
+    """
+    ax, eta = analysis.axes_or_new(ax), cell["eta"].values
+    regulariser = _fixed(cell, "regulariser") or "l1"
+    shown, bounds = "η", [1] if regulariser == "nonnegative" else [-1, 1]
+    if regulariser == "group":
+        group_of = np.arange(len(eta)) // int(_fixed(cell, "group_size") or 1)
+        norms = np.sqrt(np.bincount(group_of, np.abs(eta) ** 2))
+        eta, shown, bounds = norms[group_of], r"$\|\eta_g\|_2$", [1]
+    elif eta.imag[np.isfinite(eta)].any():
+        eta, shown, bounds = np.abs(eta), "|η|", [1]
     _shade_extended_support(cell, ax)
-    for height in (-1, 1):
-        ax.axhline(height, color="0.6", lw=0.6, ls="--")
-    ax.plot(cell["eta"].values, "o-", color=analysis.COLOURS[1], lw=0.8, label="certificate η")
+    for height in () if _fixed(cell, "weights") else bounds:  # the weights are not in the dataset
+        ax.axhline(height, color=analysis.ink(0.4), lw=0.6, ls="--")
+    colour = analysis.curve_looks(2)[1]["color"]
+    ax.plot(eta.real, "s-", color=colour, lw=0.8, ms=3, label=f"certificate {shown}")
     return ax
+
+
+def _fixed(cell: xr.Dataset, name: str) -> Any:
+    """A parameter's value, or None if it has none."""
+    return cell[name].item() if name in cell.coords and cell[name].notnull() else None
 
 
 def _shade_extended_support(cell: xr.Dataset, ax: Axes) -> None:
     for j in np.flatnonzero(cell["extended"].values == 1):
-        ax.axvspan(j - 0.4, j + 0.4, color="#F0E442", alpha=0.3, lw=0, label="extended support $J$")
+        ax.axvspan(j - 0.5, j + 0.5, color=analysis.ink(0.1), lw=0, label="extended support $J$")
     ax.set(xlabel="entry", xlim=(-1, cell.sizes["entry"]))
     ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
 
@@ -89,36 +135,36 @@ def _shade_extended_support(cell: xr.Dataset, ax: Axes) -> None:
 def _figure2(results: xr.Dataset) -> Figure:
     """The first trial for which the prediction holds at the most τ, preferring one with J ≠ I."""
     tau = next(dim for dim in results.status.dims if dim != "trial")
-    results = results.isel(analysis.thinned({tau: results.sizes[tau]}, 5))
+    results = results.isel(analysis.thinned({tau: results.sizes[tau]}, _MOST_TAUS))
     merit = results.in_interval.sum(tau) * (1 + (results.support_excess.fillna(0).max(tau) > 0))
-    trial = analysis.evaluated(
-        results.isel(trial=int((merit + results.error.count(tau) / 10).values.argmax()))
-    )
-    figure, axes = analysis.panels(trial.sizes[tau] + 1, sharey=True)
+    merit = merit + (results.error.count(tau) + results.identifiable.sum(tau)) / (3 * _MOST_TAUS)
+    trial = analysis.evaluated(results.isel(trial=int(merit.values.argmax())))
     known = trial.isel({tau: int(trial.identifiable.notnull().values.argmax())})
-    title = f"trial {trial.trial.item()}" + (
-        ", not identifiable" if known.identifiable == 0 else ""
-    )
-    plot_certificate(known, ax=axes[0]).set_title(title)
-    for ax, (title, cell) in zip(axes[1:], analysis.slices(trial, ["entry"]), strict=True):
-        note = "inside the interval" if cell.in_interval == 1 else "outside the interval"
-        plot_solution(cell, ax=ax).set_title(
-            f"{title}, {note if cell.error >= 0 else 'no solution'}"
-        )
-    entries = {
-        label: handle
-        for ax in axes
-        for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)
-    }
-    figure.legend(entries.values(), entries, loc="outside lower center", ncols=4)
+    has_certificate = bool(known.eta.notnull().any())
+    figure, axes = analysis.panels(trial.sizes[tau] + has_certificate, sharey=True)
+    if has_certificate:
+        plot_certificate(known, ax=axes[0]).set_title("minimum-norm certificate")
+    cells = analysis.slices(trial, ["entry"])
+    for ax, (title, cell) in zip(axes[has_certificate:], cells, strict=True):
+        plot_solution(cell, ax=ax).set_title(title + _remark(cell))
+    analysis.add_legend(figure, loc="outside lower center", ncols=4 if len(axes) > 1 else 2)
+    remark = ", whose signal is not identifiable" if known.identifiable == 0 else ""
+    analysis.add_caption(figure, f"Trial {trial.trial.item()}{remark}.")
     return figure
 
 
-def _prediction_maps(table: xr.Dataset) -> Figure:
-    tau = next(dim for dim in table.dims if dim != "noise_level")
+def _remark(cell: xr.Dataset) -> str:
+    if cell.error.isnull():
+        return ", no solution"
+    if cell.in_interval == 1:
+        return ", inside the interval"
+    return ", outside the interval" if cell.tau_low.notnull() else ""
+
+
+def _prediction_maps(table: xr.Dataset, level: str, tau: str) -> Figure:
     parts = ((title, table[name].rename("probability")) for name, title in _EVENTS.items())
     return analysis.heat_maps(
-        parts, partial(analysis.plot_heat_map, x="noise_level", y=tau, colorbar=False)
+        parts, partial(analysis.plot_heat_map, x=level, y=tau, colorbar=False)
     )
 
 
@@ -129,23 +175,33 @@ def _compare_losses(results: xr.Dataset, loss: str) -> xr.Dataset:
     # Equal solutions differ by rounding, and share the win.
     best = error <= error.fillna(np.inf).min(loss) * (1 + 1e-6) + 1e-9
     wins = best / best.sum(loss).clip(min=1)
-    totals = analysis.evaluated(
-        xr.Dataset({"error": error, "wins": wins}).where(paired).sum("trial")
-    )
-    pairs = analysis.evaluated(paired.sum("trial"))
-    return totals / pairs.where(pairs > 0)
+    both = xr.Dataset({"error": error, "wins": wins}).where(paired).to_dataarray("measure")
+    return ss.mean_output(results[["status"]].assign(both=both), "both")
 
 
-def _loss_curves(table: xr.Dataset, x: str) -> Figure:
+def _losses(table: xr.Dataset, x: str) -> Figure:
     """A column for each kind of noise: the error above, and the wins below."""
     count = table.sizes["noise"]
     figure, axes = analysis.panels(2 * count, columns=max(count, 2))
     for column, noise in enumerate(table.noise.values):
-        top, bottom, part = axes[column], axes[count + column], table.sel(noise=noise)
-        analysis.plot_curves(part.error, x, ax=top, legend=column == 0)
-        analysis.plot_curves(part.wins, x, ax=bottom, legend=False)
-        top.set(title=f"{noise} noise", ylabel="" if column else "mean error $\\|x - x^0\\|_2$")
+        top, bottom = axes[column], axes[count + column]
+        error, wins = (table.sel(noise=noise, measure=name) for name in ("error", "wins"))
+        analysis.plot_mean(error, x, ax=top)
+        analysis.plot_mean(wins, x, ax=bottom)
+        top.set(title=f"{noise} noise", ylabel="" if column else f"mean {_LABELS['error']}")
         bottom.set(ylim=(-0.03, 1.03), ylabel="" if column else "share with the least error")
-        if x == "noise_level" and part.error.min() > 1e-12:
+        if x in ("noise_level", "snr") and error["mean"].min() > 1e-12:
             top.set_yscale("log")
+    analysis.add_legend(figure)
+    return figure
+
+
+def _snr_curves(table: xr.Dataset, x: str) -> Figure:
+    """A panel for each kind of noise. Above m runs the oversampling, if k is fixed."""
+    parts = [(f"{noise} noise", table.sel(noise=noise)) for noise in table.noise.values]
+    figure, axes = analysis.fill_panels(parts, partial(analysis.plot_mean, x=x))
+    if x == "m" and table["k"].size == 1 and (k := table["k"].item()):
+        for ax in axes:
+            above = ax.secondary_xaxis("top", functions=(lambda m: m / k, lambda ratio: ratio * k))
+            above.set_xlabel("oversampling $m/k$")
     return figure
