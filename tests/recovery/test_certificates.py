@@ -193,14 +193,14 @@ def test_path_keeps_the_order_and_spelling_of_its_alphas():
     ("Phi", "x0", "alpha", "named"),
     [
         ([[1, math.nan]], [1, 0], 2, "Phi"),
-        ([[1j, 1]], [1, 0], 2, "Phi"),
+        ([[complex(1, math.nan), 1]], [1, 0], 2, "Phi"),
         ([1, 2], [1, 0], 2, "Phi"),
         ([[1, 2]], [math.inf, 0], 2, "x0"),
         ([[1, 2]], [1, 0, 0], 2, "x0"),
         ([[1, 2]], [1, 0], 0.5, "alpha"),
         ([[1, 2]], [1, 0], math.nan, "alpha"),
         ([[1, 2]], [1, 0], "two", "alpha"),
-        (scipy.sparse.eye_array(10**6), [1], 2, "limit"),
+        (np.broadcast_to(1.0, (10**6, 10**6)), [1], 2, "limit"),
     ],
 )
 def test_bad_input_is_named(Phi, x0, alpha, named):

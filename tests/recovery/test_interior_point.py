@@ -60,7 +60,7 @@ def test_the_direction_solves_the_linearised_equations():
 def test_steps_stay_inside_and_meet_the_conditions_in_the_limit(build, k, alpha):
     problem = problem_with(k, alpha)
     method = InteriorPoint(build(problem))
-    b, z, s, zeta, _, boxed, _, _ = pairs = method.pairs
+    b, z, s, zeta, _, boxed, *_ = pairs = method.pairs
     for steps, gap in enumerate(method):
         assert min(s[:, boxed].min(), zeta[:, boxed].min()) > 0
         assert z[boxed] == pytest.approx(zeta[0, boxed] - zeta[1, boxed], abs=1e-9)

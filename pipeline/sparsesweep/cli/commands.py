@@ -230,10 +230,24 @@ def certify(
     alpha: Annotated[
         list[str] | None, Option(help="Repeat it, or use commas. By default 1, 2 and inf.")
     ] = None,
+    nonnegative: Annotated[bool, Option("--nonnegative", help="x must be at least 0.")] = False,
+    weights: Annotated[
+        str | None, Option(help="A file with a weight for each entry or group.")
+    ] = None,
+    groups: Annotated[
+        str | None, Option(help="The size of the groups, or a file with a label for each entry.")
+    ] = None,
 ) -> None:
     """Print identifiability, the extended support and the safe noise level for each α."""
     alphas = [text.strip() for text in ",".join(alpha or ["1,2,inf"]).split(",")]
-    text, complete = cli.certify_files(matrix, signal, alphas)
+    text, complete = cli.certify_files(
+        matrix,
+        signal,
+        alphas,
+        nonnegative=nonnegative,
+        weights=weights,
+        groups=int(groups) if groups and groups.isdecimal() else groups,
+    )
     print(text)
     raise typer.Exit(0 if complete else 1)
 

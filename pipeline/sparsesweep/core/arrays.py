@@ -90,6 +90,19 @@ def vector(value: ArrayLike, name: str, length: int, one_per: str) -> Floats:
     return array.ravel()
 
 
+def vector_or_columns(value: ArrayLike, name: str, length: int, one_per: str) -> Numbers:
+    """Return one row or column as a flat array, and several columns as they are."""
+    array = numeric_array(value, name, allow_complex=True)
+    if array.shape in ((length,), (length, 1), (1, length)):
+        return array.ravel()
+    if array.ndim != 2 or len(array) != length or not array.size:
+        raise ValueError(
+            f"{name} must have {length} entries, one per {one_per}, but its shape is "
+            f"{array.shape}" + "; for joint sparsity, signals go in columns" * (array.ndim == 2)
+        )
+    return array
+
+
 def nonnegative(value: float, name: str) -> float:
     """Return `value` as a finite float that is at least 0."""
     if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:

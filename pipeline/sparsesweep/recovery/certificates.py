@@ -10,17 +10,19 @@ from typing import cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsesweep.core.arrays import Indices, Mask, Numbers
+from sparsesweep.core.arrays import Floats, Indices, Mask, Numbers
 from sparsesweep.core.errors import UnprovedError
 from sparsesweep.core.operators import Array, MatrixLike
 from sparsesweep.recovery.arguments import Solver, checked_instance, checked_solver
-from sparsesweep.recovery.extended_support import Support, supports
+from sparsesweep.recovery.extended_support import Support, certain_and_possible, of_groups
 from sparsesweep.recovery.identifiability import no_verdict
-from sparsesweep.recovery.norms import checked_alpha
-from sparsesweep.recovery.problem import Identifiability, Solution, Stop
+from sparsesweep.recovery.norms import checked_alpha, largest
+from sparsesweep.recovery.problem import GroupProblem, Identifiability, Problem, Solution, Stop
 from sparsesweep.recovery.regularisers import Regulariser
 from sparsesweep.recovery.solvers import dispatch
+from sparsesweep.recovery.solvers.linear_algebra import independent
 from sparsesweep.recovery.stated import Setting
+from sparsesweep.recovery.tolerances import ROUNDING
 
 
 @dataclass(frozen=True)
@@ -141,7 +143,7 @@ def _answers(
             )
             for alpha in alphas
         }
-    sets = supports(problem, {alpha: s for alpha, s in found.items() if s})
+    sets = _supports(problem, {alpha: s for alpha, s in found.items() if s})
     return {
         alpha: certified(alpha, s, sets[alpha]) if s else _unproved(setting, alpha, s)
         for alpha, s in found.items()
@@ -155,3 +157,48 @@ def _rows_in_use(x0: Array) -> Mask:
 def _unproved(setting: Setting, alpha: float, stop: Stop) -> UnprovedError:
     hint = setting.advice("Use `recover` with tau > 0")
     return UnprovedError(f"could not prove a certificate for {alpha = :g} ({stop.reason}){hint}")
+
+
+def _supports(
+    problem: Problem | GroupProblem, found: dict[float, Solution]
+) -> dict[float, Support]:
+    """Return J for the solution of each α."""
+    if isinstance(problem, GroupProblem):
+        return {alpha: of_groups(problem.with_alpha(alpha), s) for alpha, s in found.items()}
+    sets = {a: certain_and_possible(problem.with_alpha(a), s) for a, s in found.items()}
+    injective = {alpha: s.injective for alpha, s in found.items()}
+    closed = {alpha for alpha, (certain, J) in sets.items() if certain is J or (certain == J).all()}
+    unknown = sorted(alpha for alpha in closed if 1 < alpha < math.inf and not injective[alpha])
+    verdicts = _injective(problem.Phi, [sets[alpha][1] for alpha in unknown])
+    injective.update(zip(unknown, verdicts, strict=True))
+
+    def regular(alpha: float, s: Solution) -> bool:
+        J = sets[alpha][1]
+        return (
+            alpha in closed
+            and injective[alpha]
+            and (s.sharp or _strict(problem.with_alpha(alpha), s, J))
+        )
+
+    return {alpha: Support(*sets[alpha], regular(alpha, s)) for alpha, s in found.items()}
+
+
+def _strict(problem: Problem, solution: Solution, J: Mask) -> bool:
+    """Whether v is determined, and has no zero on J∖I."""
+    # Rows where p is lost in rounding say nothing about Φv, and the others must fix v.
+    visible = np.abs(solution.p) > ROUNDING * largest(solution.p)
+    if problem.alpha > 2 and np.count_nonzero(visible) < np.count_nonzero(J):
+        return False
+    terms = np.abs(solution.x[J]) * np.abs(problem.Phi[:, J]).max(axis=0)
+    return bool((terms[~problem.fixed[J]] > ROUNDING * largest(terms)).all())
+
+
+def _injective(Phi: Floats, supports: list[Mask]) -> list[bool]:
+    """Tell for each support whether its columns are independent; one test often settles many."""
+    if not supports:
+        return []
+    union = np.logical_or.reduce(supports)
+    if np.count_nonzero(union) <= len(Phi) and independent(Phi.compress(union, axis=1)):
+        return [True] * len(supports)
+    half = len(supports) // 2
+    return _injective(Phi, supports[:half]) + _injective(Phi, supports[half:]) if half else [False]

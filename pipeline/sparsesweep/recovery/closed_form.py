@@ -13,13 +13,13 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import ArrayLike
 
-from sparsesweep.core.arrays import Floats, nonnegative, vector
+from sparsesweep.core.arrays import Floats, Numbers, nonnegative, vector
 from sparsesweep.core.errors import NotRegularError
 from sparsesweep.core.operators import MatrixLike
 from sparsesweep.recovery.arguments import Solver, checked_instance
 from sparsesweep.recovery.certificates import Certificate, certificate
 from sparsesweep.recovery.norms import checked_alpha, conjugate
-from sparsesweep.recovery.regularisers import L1, checked_regulariser
+from sparsesweep.recovery.regularisers import L1, Regulariser, checked_regulariser
 from sparsesweep.recovery.solvers.active_sets import LossFace
 
 
@@ -54,7 +54,7 @@ def predict(
     alpha: float | str,
     solver: Solver = "fast",
     *,
-    regulariser: L1 | None = None,
+    regulariser: Regulariser | None = None,
 ) -> Prediction:
     """Return the solution of min R(x) subject to ‖Φx − Φx0 − w‖_α ≤ τ in closed form.
 
@@ -77,7 +77,7 @@ def noise_constants(
     alpha: float | str,
     solver: Solver = "fast",
     *,
-    regulariser: L1 | None = None,
+    regulariser: Regulariser | None = None,
 ) -> NoiseConstants:
     """Return the constants of Theorem 1 for α = 1, 2 or ∞; c1 is the largest that is valid.
 
@@ -93,7 +93,11 @@ class ClosedForm:
     """The operators of Table 1 for one regular instance; `at` applies them to any noise."""
 
     def __init__(
-        self, Phi: MatrixLike, x0: Floats, found: Certificate, regulariser: L1 | None = None
+        self,
+        Phi: MatrixLike,
+        x0: ArrayLike,
+        found: Certificate,
+        regulariser: Regulariser | None = None,
     ) -> None:
         Phi, x0 = _polyhedral_instance(Phi, x0, regulariser)
         _, _, weights, self.nonnegative = checked_regulariser(regulariser).grouping(len(x0))
@@ -186,21 +190,24 @@ class ClosedForm:
         return NoiseConstants(c1, c2, max_tau, c1 * max_tau, noiseless_tau)
 
 
+def lacks_closed_form(complex_matrix: bool, x0: Numbers, regulariser: Regulariser) -> str | None:
+    """Name what makes the signs directions. These turn, so x⁰ − τv is right to first order only."""
+    if not isinstance(regulariser, L1):
+        return "groups"
+    if complex_matrix or np.iscomplexobj(x0):
+        return "complex data"
+    return "joint sparsity" if x0.ndim > 1 else None
+
+
 def _polyhedral_instance(
-    Phi: MatrixLike, x0: ArrayLike, regulariser: L1 | None
+    Phi: MatrixLike, x0: ArrayLike, regulariser: Regulariser | None
 ) -> tuple[Floats, Floats]:
-    """With groups the signs are directions, which turn: x⁰ − τv is right to first order only."""
     Phi, signal = checked_instance(Phi, x0)
-    for what, holds in (
-        ("groups", not isinstance(checked_regulariser(regulariser), L1)),
-        ("complex data", Phi.is_complex or np.iscomplexobj(signal)),
-        ("joint sparsity", signal.ndim > 1),
-    ):
-        if holds:
-            raise ValueError(
-                f"there is no closed form for {what}: it needs real data and an ss.L1. "
-                "`certificate` gives the extended support, and `recover` the solution"
-            )
+    if reason := lacks_closed_form(Phi.is_complex, signal, checked_regulariser(regulariser)):
+        raise ValueError(
+            f"there is no closed form for {reason}: it needs real data and an ss.L1. "
+            "`certificate` gives the extended support, and `recover` the solution"
+        )
     return Phi.dense(), signal
 
 

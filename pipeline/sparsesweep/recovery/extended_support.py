@@ -11,12 +11,10 @@ from sparsesweep.core.compilation import compiled
 from sparsesweep.recovery.norms import largest, norm
 from sparsesweep.recovery.problem import GroupProblem, Problem, Solution
 from sparsesweep.recovery.proof import clean_residual
-from sparsesweep.recovery.solvers.linear_algebra import independent
 from sparsesweep.recovery.tolerances import (
     FADED,
     FLAT,
     NO_TIE,
-    ROUNDING,
     SAFETY,
     SUM_ERROR,
     TIE,
@@ -30,28 +28,6 @@ class Support(NamedTuple):
     certain: Mask
     possible: Mask
     regular: bool
-
-
-def supports(problem: Problem | GroupProblem, found: dict[float, Solution]) -> dict[float, Support]:
-    """Return J for the solution of each α."""
-    if isinstance(problem, GroupProblem):
-        return {alpha: _of_groups(problem.with_alpha(alpha), s) for alpha, s in found.items()}
-    sets = {a: certain_and_possible(problem.with_alpha(a), s) for a, s in found.items()}
-    injective = {alpha: s.injective for alpha, s in found.items()}
-    closed = {alpha for alpha, (certain, J) in sets.items() if certain is J or (certain == J).all()}
-    unknown = sorted(alpha for alpha in closed if 1 < alpha < math.inf and not injective[alpha])
-    verdicts = _injective(problem.Phi, [sets[alpha][1] for alpha in unknown])
-    injective.update(zip(unknown, verdicts, strict=True))
-
-    def regular(alpha: float, s: Solution) -> bool:
-        J = sets[alpha][1]
-        return (
-            alpha in closed
-            and injective[alpha]
-            and (s.sharp or _strict(problem.with_alpha(alpha), s, J))
-        )
-
-    return {alpha: Support(*sets[alpha], regular(alpha, s)) for alpha, s in found.items()}
 
 
 def certain_and_possible(problem: Problem, solution: Solution) -> tuple[Mask, Mask]:
@@ -153,7 +129,7 @@ def _reach(T: Floats, C: Floats, c: Floats, a: Floats) -> Floats:
     return np.where(np.isnan(bound), math.inf, bound)
 
 
-def _of_groups(problem: GroupProblem, solution: Solution) -> Support:
+def of_groups(problem: GroupProblem, solution: Solution) -> Support:
     """A margin counts if it is far beyond the solver's doubt. Small ones may be exact ties."""
     fixed, slack = problem.fixed_groups, -problem.violations(solution.eta)
     terms = np.sqrt(problem.mean_squares) * problem.penalty.sizes(solution.x)
@@ -169,24 +145,3 @@ def _of_groups(problem: GroupProblem, solution: Solution) -> Support:
     if tied and problem.block is not None and not graded(problem.block):
         return Support(possible, possible, False)
     return Support(certain, possible, False)
-
-
-def _strict(problem: Problem, solution: Solution, J: Mask) -> bool:
-    """Whether v is determined, and has no zero on J∖I."""
-    # Rows where p is lost in rounding say nothing about Φv, and the others must fix v.
-    visible = np.abs(solution.p) > ROUNDING * largest(solution.p)
-    if problem.alpha > 2 and np.count_nonzero(visible) < np.count_nonzero(J):
-        return False
-    terms = np.abs(solution.x[J]) * np.abs(problem.Phi[:, J]).max(axis=0)
-    return bool((terms[~problem.fixed[J]] > ROUNDING * largest(terms)).all())
-
-
-def _injective(Phi: Floats, supports: list[Mask]) -> list[bool]:
-    """Tell for each support whether its columns are independent; one test often settles many."""
-    if not supports:
-        return []
-    union = np.logical_or.reduce(supports)
-    if np.count_nonzero(union) <= len(Phi) and independent(Phi.compress(union, axis=1)):
-        return [True] * len(supports)
-    half = len(supports) // 2
-    return _injective(Phi, supports[:half]) + _injective(Phi, supports[half:]) if half else [False]
