@@ -28,10 +28,13 @@ def drawn(name, data):
 
 def test_each_case_has_its_own_donoho_tanner_line():
     cases = {"case": ["m=20, n=40", "m=50, n=100"], "k": [5, 25]}
-    figures = drawn("phase-transition", store(cases, m=("case", [20, 50]), n=("case", [40, 100])))
-    assert [f.get_suptitle() for f in figures.values()] == ["m = 20, n = 40", "m = 50, n = 100"]
-    lines = [f.axes[0].lines[-1].get_xdata()[0] for f in figures.values()]
-    assert lines == pytest.approx([20 * RHO_AT_HALF, 50 * RHO_AT_HALF], rel=1e-3)
+    data = store(cases, m=("case", [20, 50]), n=("case", [40, 100]))
+    (figure,) = drawn("phase-transition", data).values()
+    curves, lines = figure.axes[0].lines[:2], figure.axes[0].lines[2:]
+    assert [curve.get_label() for curve in curves] == ["m = 20, n = 40", "m = 50, n = 100"]
+    assert [line.get_color() for line in lines] == [curve.get_color() for curve in curves]
+    places = [line.get_xdata()[0] for line in lines]
+    assert places == pytest.approx([20 * RHO_AT_HALF, 50 * RHO_AT_HALF], rel=1e-3)
 
 
 def test_the_donoho_tanner_curve_follows_a_formula():
@@ -82,6 +85,7 @@ def merged():
 
 def test_the_corners_of_a_merged_store_are_not_drawn():
     figures = drawn("phase-transition", merged())
+    del figures["transitions"]
     assert [f.axes[0].collections[0].get_array().tolist() for f in figures.values()] == [
         [[1, 1], [1, 1]]
     ] * 2
@@ -102,6 +106,7 @@ def test_cases_may_mix_a_matrix_file_with_an_ensemble():
     data = store({"case": ["file", "drawn"], "k": [5, 25]}, alpha=2, **sizes)
     data = data.assign_coords(matrix=("case", ["a.npy", "gaussian"]))
     data.attrs["input_shapes"] = '{"a.npy": [50, 100]}'
-    lines = [f.axes[0].lines[-1].get_xdata()[0] for f in drawn("phase-transition", data).values()]
-    assert lines == pytest.approx([50 * RHO_AT_HALF, 20 * RHO_AT_HALF], rel=1e-3)
+    (figure,) = drawn("phase-transition", data).values()
+    lines = [line.get_xdata()[0] for line in figure.axes[0].lines[2:]]
+    assert lines == pytest.approx([20 * RHO_AT_HALF], rel=1e-3)
     assert len(drawn("support-stability", data)) == 4

@@ -50,15 +50,6 @@ def test_figure4_takes_n_from_each_matrix_file():
         assert titles == [f"$s_e$ = {level}" for level in levels]
 
 
-def test_a_matrix_file_gives_the_donoho_tanner_curve_its_n(tmp_path, client):
-    np.save(tmp_path / "a.npy", np.random.default_rng(0).standard_normal((16, 20)))
-    parameters = {"matrix": str(tmp_path / "a.npy"), "m": [4, 16], "k": [1, 8]}
-    workflow = {"experiment": "phase-transition", "trials": 1, "parameters": parameters}
-    results = ss.run(workflow | {"block": {"k": 2}}, tmp_path / "s.zarr", client=client)
-    ax = ss.analysis.plot_phase_transition(ss.success_probability(results), ax=Figure().subplots())
-    assert np.interp(10, *ax.lines[-1].get_data()) == pytest.approx(0.38569 * 10, rel=1e-3)
-
-
 @pytest.mark.parametrize(
     ("parameters", "count"),
     [
@@ -188,11 +179,9 @@ def test_the_papers_figures_are_redrawn_from_the_shipped_probabilities(tmp_path)
 
 
 @pytest.mark.parametrize("given", [{}, {"n": 64}, {"m": [np.nan]}])
-def test_a_matrix_file_gives_the_donoho_tanner_curve_its_m(given):
+def test_matrix_files_share_a_panel_and_get_no_predicted_transition(given):
     outputs = {"success": lambda g: g.k < 12}
     data = sweep("phase-transition", outputs, matrix=["a.npy", "b.npy"], k=[4, 20], **given)
     data.attrs["input_shapes"] = '{"a.npy": [32, 64], "b.npy": [64, 64]}'
-    marks = [
-        figure.axes[0].lines[-1].get_xdata()[0] for _, figure in phase_transition.figures(data)
-    ]
-    assert marks == pytest.approx([12.34, 64], abs=0.01)
+    ((_, figure),) = phase_transition.figures(data)
+    assert [line.get_label() for line in figure.axes[0].lines] == ["a.npy", "b.npy"]

@@ -1,0 +1,92 @@
+"""Which predicted curves apply to a recovery sweep, read from the coordinates of its table."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import xarray as xr
+
+import sparsesweep as ss
+from sparsesweep.analysis.axes import values_of
+from sparsesweep.experiments import recovery_instances as instances
+
+GAUSSIAN_LIKE = ("gaussian", "rademacher", "unit-norm", "complex-gaussian")
+# These are seen to share the Gaussian transition if the signs are random, but not its excess.
+SAME_TRANSITION = (
+    *("partial-dct", "partial-hadamard", "partial-fourier"),
+    *("convolution", "sparse-binary", "dirac-dct"),
+)
+_LEAST_DEGREE = 8  # of a sparse binary matrix for which that was seen
+# Black dashes with white gaps show on every colour of a map.
+ON_A_MAP: Any = {"color": "black", "gapcolor": "white", "linestyle": (0, (3, 2)), "linewidth": 1.5}
+LEGEND_ON_A_MAP: Any = {"frameon": True, "framealpha": 0.92, "edgecolor": "none"}
+_DEFAULTS = {
+    "matrix": "gaussian",
+    "regulariser": "l1",
+    "group_size": 1,
+    "signal": None,
+    "weights": None,
+    "degree": _LEAST_DEGREE,
+    "taps": None,
+}
+
+
+class Model(NamedTuple):
+    """The arguments with which `ss.theory` describes a sweep."""
+
+    regulariser: ss.L1 | ss.GroupL1
+    complex_data: bool
+    group_size: int  # the entries that each unit of k adds to x⁰
+    is_gaussian_like: bool  # else only the transition applies
+
+    @property
+    def groups_per_k(self) -> int:
+        """ℓ1 on a signal with groups still counts entries."""
+        return 1 if isinstance(self.regulariser, ss.GroupL1) else self.group_size
+
+
+def sources(table: xr.Dataset, name: str) -> tuple[Hashable, ...]:
+    """The dimensions along which a parameter varies."""
+    if name not in table.coords:
+        return ()
+    values = table[name].astype(str)  # NaN, which stands for None, differs from itself
+    return tuple(d for d in values.dims if (values != values.isel({d: 0})).any())
+
+
+def fixed(table: xr.Dataset, name: str) -> Any:
+    """A parameter's one value, which may be its default; None if it varies or has none."""
+    if sources(table, name):
+        return None
+    value = values_of(table[name])[0] if name in table.coords else None
+    return _DEFAULTS.get(name) if value in (None, "None") else value
+
+
+def model_of(table: xr.Dataset) -> Model | None:
+    """None if no curve applies, as for a file, or if the model changes within the table."""
+    if any(sources(table, name) for name in _DEFAULTS):
+        return None
+    matrix, regulariser, size, signal, weights, degree, taps = (fixed(table, x) for x in _DEFAULTS)
+    if matrix not in GAUSSIAN_LIKE + SAME_TRANSITION or weights or signal == "compressible":
+        return None
+    values = instances.signal_values(matrix, regulariser, signal)
+    complex_data = instances.is_complex(matrix) or values == "random-phase"
+    if matrix in SAME_TRANSITION:
+        has_random_signs = values != "positive" and (values != "signs" or not complex_data)
+        is_too_sparse = {"convolution": taps, "sparse-binary": degree < _LEAST_DEGREE}.get(matrix)
+        if not has_random_signs or is_too_sparse or size > 1:
+            return None
+    R = instances.make_regulariser(regulariser, int(size))
+    return Model(R, complex_data, int(size), matrix in GAUSSIAN_LIKE)
+
+
+def k_label(table: xr.Dataset) -> str:
+    return "sparsity $k$" if fixed(table, "group_size") == 1 else "non-zero groups $k$"
+
+
+def describe_matrix(table: xr.Dataset) -> str:
+    """For a caption, such as "Φ is gaussian, 900×1000." What varies is left out."""
+    matrix, m, n = (fixed(table, name) for name in ("matrix", "m", "n"))
+    size = f"{m:.0f}×{n:.0f}" if m and n else n and f"n = {n:.0f}"
+    facts = ", ".join(filter(None, [matrix, size]))
+    return facts and f"Φ: {facts}."
