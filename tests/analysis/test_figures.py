@@ -37,7 +37,7 @@ def test_figure4_puts_alpha_on_an_inverse_axis():
     data = stability(alpha=[1, 2, np.inf])
     data["support_excess"] = data.support_excess.where(data.alpha < 3, 20)
     axes = ss.analysis.figure4(ss.analysis.stability_probabilities(data)).axes
-    assert [ax.get_title() for ax in axes[:3]] == [f"$s_e$ = {level}" for level in (0, 2, 6)]
+    assert [ax.get_title() for ax in axes[:3]] == [f"allowed excess $s_e$ = {s}" for s in (0, 2, 6)]
     np.testing.assert_allclose(axes[2].collections[0].get_array()[:, 0], [0, 1, 1])
 
 
@@ -47,7 +47,7 @@ def test_figure4_takes_n_from_each_matrix_file():
     figures = dict(support_stability.figures(data))
     for stem, levels in {"figure4-1": (0, 3, 9), "figure4-2": (0, 11, 33)}.items():
         titles = [ax.get_title() for ax in figures[stem].axes[:3]]
-        assert titles == [f"$s_e$ = {level}" for level in levels]
+        assert titles == [f"allowed excess $s_e$ = {level}" for level in levels]
 
 
 @pytest.mark.parametrize(

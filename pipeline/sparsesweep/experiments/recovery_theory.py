@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import xarray as xr
 
 import sparsesweep as ss
-from sparsesweep.analysis.axes import values_of
+from sparsesweep.analysis.axes import CASE, values_of
 from sparsesweep.experiments import recovery_instances as instances
 
 GAUSSIAN_LIKE = ("gaussian", "rademacher", "unit-norm", "complex-gaussian")
@@ -78,6 +78,27 @@ def model_of(table: xr.Dataset) -> Model | None:
             return None
     R = instances.make_regulariser(regulariser, int(size))
     return Model(R, complex_data, int(size), matrix in GAUSSIAN_LIKE)
+
+
+def with_short_cases(table: xr.Dataset) -> xr.Dataset:
+    """Call cases "nonnegative" or "groups of 4, gaussian", if such names say all that differs."""
+    differing = {name for name in table.coords if CASE in sources(table, str(name))} - {CASE}
+    if not differing or differing - {"matrix", "regulariser", "group_size", "signal"}:
+        return table
+    names = [_case_name(table.isel({CASE: i}), differing) for i in range(table.sizes[CASE])]
+    if len(set(names)) < len(names):
+        return table
+    return table.assign_coords({CASE: (CASE, names, {"symbol": ""})})
+
+
+def _case_name(case: xr.Dataset, differing: set[Hashable]) -> str:
+    regulariser, size = fixed(case, "regulariser"), fixed(case, "group_size")
+    groups = f"groups of {size:.0f}" if size else "groups"
+    name = groups if regulariser == "group" else {"l1": "ℓ1"}.get(regulariser, regulariser)
+    if regulariser != "group" and size != 1:
+        name = f"{name} on {groups}"
+    others = (fixed(case, other) for other in ("matrix", "signal") if other in differing)
+    return ", ".join(filter(None, [name, *others]))
 
 
 def k_label(table: xr.Dataset) -> str:

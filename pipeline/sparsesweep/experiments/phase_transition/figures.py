@@ -77,6 +77,7 @@ def plot_phase_transition(probabilities: xr.Dataset, *, ax: Axes | None = None) 
         probabilities, [sparsity] if sparsity in probabilities.coords else []
     )
     table = table.squeeze([d for d in table.dims if table.sizes[d] == 1 and d != sparsity])
+    table = theory.with_short_cases(table)
     swept = _swept(table) or [sparsity]
     others = [dim for dim in table.dims if dim not in (rows, sparsity)]
     if len(others) > 1:

@@ -23,10 +23,10 @@ if TYPE_CHECKING:
 
 __all__ = ["figure3", "figure4", "plot_excess_curves", "plot_loss_map", "stability_probabilities"]
 _AXES = ("k", "alpha", "inv_alpha")
-_CURVE_POINTS = 41
+_CURVE_POINTS = 25
 _PREDICTED = "predicted 50%"
-_EXCESS_LABEL = "allowed support excess $s_e$"
-_SUCCESS = "x⁰ is identifiable, and its support excess |J| − |I| is at most sₑ."
+_EXCESS_LABEL = "allowed excess $s_e$"
+_SUCCESS = "x⁰ is identifiable, and its extended support exceeds its support by at most sₑ."
 
 
 def figures(
@@ -60,9 +60,9 @@ def _columns(data: xr.Dataset) -> np.ndarray:
     data = instances.with_columns(data)
     if "n" not in data.coords:
         raise ValueError("the figures need n, which is missing; add it with .assign_coords(n=...)")
+    size = xr.DataArray(data.coords.get("group_size", 1)).fillna(1)
     has_groups = data.coords.get("regulariser", "l1") == "group"
-    size = xr.where(has_groups, data.coords.get("group_size", 1), 1)
-    return np.ravel(data["n"] // size)
+    return np.ravel(data["n"] // (1 + has_groups * (size - 1))).astype(int)
 
 
 def _paper_levels(n: int) -> list[int]:
@@ -84,7 +84,7 @@ def _by_inverse_alpha(table: xr.Dataset) -> xr.Dataset:
         table.drop_vars("alpha", errors="ignore"), ["k", "inv_alpha", "max_excess"]
     )
     table = table.assign_coords(inv_alpha=table.inv_alpha.assign_attrs(symbol="1/α"))
-    table = table.assign_coords(max_excess=table.max_excess.assign_attrs(symbol="$s_e$"))
+    table = table.assign_coords(max_excess=table.max_excess.assign_attrs(symbol=_EXCESS_LABEL))
     return table.sortby(["inv_alpha", "max_excess"])
 
 
@@ -167,7 +167,6 @@ def _plot_one_k(table: xr.Dataset, ax: Axes) -> None:
     analysis.plot_probability(
         table.sel(max_excess=finite) if finite.any() else table, "max_excess", ax=ax
     )
-    ax.set_xlabel(_EXCESS_LABEL)
     if (case := _gaussian_case(table)) and finite.any():
         m, n, model = case
         if (k := table.k.item()) * model.group_size <= n:
@@ -208,7 +207,8 @@ def plot_loss_map(probabilities: xr.Dataset, *, ax: Axes | None = None) -> Axes:
     table = _by_inverse_alpha(probabilities)
     ax = analysis.plot_heat_map(table.probability, "k", "inv_alpha", ax=ax, colorbar=False)
     low, high = np.clip(ax.get_ylim(), 0, 1)
-    ax.set(xlabel=theory.k_label(table), ylabel="loss, $1/α$", xlim=ax.get_xlim(), ylim=(low, high))
+    ax.set(xlim=ax.get_xlim(), ylim=(low, high))
+    ax.set(xlabel=theory.k_label(table), ylabel="$1/α$, for the loss $ℓ_α$")
     k = _predicted_k(table, np.linspace(low, high, _CURVE_POINTS))
     if k.notnull().any():
         ax.plot(k.values[:, 0], k.inv_alpha, label=_PREDICTED, zorder=3, **theory.ON_A_MAP)
