@@ -3,9 +3,15 @@ from .coding import fixed_sign_code as fixed_sign_code
 from .coding import fixed_sign_costs as fixed_sign_costs
 from .coding import signal_costs as signal_costs
 from .coding import sparse_code as sparse_code
+from .greedy.alternation import GreedyFit as GreedyFit
+from .greedy.alternation import ksvd as ksvd
+from .greedy.alternation import mod as mod
+from .greedy.alternation import omp_code as omp_code
 from .learning.fit import DictionaryFit as DictionaryFit
 from .learning.fit import learn_dictionary as learn_dictionary
+from .learning.options import GREEDY_ITERATIONS as GREEDY_ITERATIONS
 from .learning.options import MAX_ITERATIONS as MAX_ITERATIONS
+from .learning.options import GreedyMethod as GreedyMethod
 from .learning.options import Method as Method
 from .learning.options import Stop as Stop
 from .metrics import align as align
@@ -26,6 +32,8 @@ from .theory.landscape import SphereSearch as SphereSearch
 from .theory.landscape import expected_rise as expected_rise
 from .theory.landscape import search_sphere as search_sphere
 from .theory.landscape import sphere_point as sphere_point
+from .theory.signs import SignGuarantee as SignGuarantee
+from .theory.signs import sign_guarantee as sign_guarantee
 from .theory.theorems import Guarantees as Guarantees
 from .theory.theorems import Hypothesis as Hypothesis
 from .theory.theorems import OutlierBudget as OutlierBudget

@@ -8,13 +8,14 @@ from typing import get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsesweep.core.arrays import Floats, count, matrix, nonnegative, one_of, positive
+from sparsesweep.core.arrays import Floats, Indices, count, matrix, nonnegative, one_of, positive
 from sparsesweep.dictionary.learning.descent import descend
 from sparsesweep.dictionary.learning.objective import Objective
 from sparsesweep.dictionary.learning.online import learn_online
 from sparsesweep.dictionary.learning.options import MAX_ITERATIONS, Method, Stop
 from sparsesweep.dictionary.learning.search import search
-from sparsesweep.models.dictionaries import MAX_ATOMS, Seed, normalise, random_directions
+from sparsesweep.dictionary.learning.starts import given_start
+from sparsesweep.models.dictionaries import MAX_ATOMS, Seed
 
 _MINI_BATCH = 256
 
@@ -26,6 +27,7 @@ class DictionaryFit:
     gradient_norm: float  # Frobenius norm of the Riemannian gradient of F_X
     stop_reason: Stop
     iterations: int
+    unused_atoms: Indices  # those that no signal's code uses, so that X says nothing about them
 
     @property
     def converged(self) -> bool:
@@ -66,7 +68,7 @@ def learn_dictionary(
     batch_size = count(_MINI_BATCH if batch_size is None else batch_size, "batch_size")
     rng = np.random.default_rng(seed)
 
-    D = search(X, p, lam, rng) if init is None else _start(init, (len(X), p), rng)
+    D = search(X, p, lam, rng) if init is None else given_start(init, (len(X), p), rng)
     objective = Objective(X, lam)
     if method == "batch":
         point, reason, iterations = descend(objective, objective(D), tolerance, limit)
@@ -76,13 +78,5 @@ def learn_dictionary(
         )
     if point.cost > 0 and not point.curvature.any():
         reason = "all codes zero"  # λ is so large that F is flat here, and nothing was learned
-    return DictionaryFit(point.D, point.cost, point.gradient_norm, reason, iterations)
-
-
-def _start(init: ArrayLike, shape: tuple[int, int], rng: np.random.Generator) -> Floats:
-    D = matrix(init, "init").copy()
-    if D.shape != shape:
-        raise ValueError(f"init must have shape {shape}, rows of X by n_atoms, not {D.shape}")
-    zero = ~D.any(axis=0)
-    D[:, zero] = random_directions(rng, zero.sum(), len(D)).T
-    return normalise(D)
+    unused = np.flatnonzero(point.curvature.diagonal() == 0)
+    return DictionaryFit(point.D, point.cost, point.gradient_norm, reason, iterations, unused)
