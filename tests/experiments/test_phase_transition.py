@@ -25,6 +25,18 @@ def test_bisection_agrees_with_basis_pursuit_in_every_cell(trial):
     assert [verdicts[cell]["success"] for cell in range(len(ks))] == recovered
 
 
+def test_an_unproved_cell_is_an_error_only_if_no_other_settles_it(monkeypatch):
+    def identifiability(Phi, x0, *_, **__):
+        if (k := np.count_nonzero(x0)) in (3, 7, 8):  # the search begins at 8
+            raise ss.UnprovedError
+        return ss.Identifiability(k < 3, k < 3, None, None)
+
+    monkeypatch.setattr(ss, "identifiability", identifiability)
+    cells = sorted(phase_transition(ss.Draws(0, 0), n=40, m=20, k=list(range(12))))
+    verdicts = [cell["success"] if isinstance(cell, dict) else None for _, cell in cells]
+    assert verdicts == [True] * 3 + [None] + [False] * 8
+
+
 @pytest.mark.parametrize(("delta", "m"), [(0.07, 7), (0.29, 29), (0.145, 15), (0.575, 58)])
 def test_delta_gives_the_nearest_row_count(delta, m):
     assert shape("gaussian", None, 100, delta) == (m, 100)

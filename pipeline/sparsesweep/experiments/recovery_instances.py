@@ -30,7 +30,8 @@ from sparsesweep.core.operators import Array, MatrixLike
 
 SOLVER_DETAILS = ("answered_by", "gap")  # these depend on the neighbouring cells' warm starts
 SYMBOLS = {"inv_alpha": "1/α", "tau_ratio": "τ/‖w‖", "max_excess": "$s_e$", "snr": "SNR (dB)"}
-MAX_DENSE_ENTRIES = 2**21  # a larger structured or sparse Φ is quicker through its products
+# A structured or sparse Φ with more entries is solved sooner through its products.
+MAX_DENSE_ENTRIES, MAX_COMPLEX_DENSE_ENTRIES = 2**22, 2**16
 _BYTES_PER_COLUMN = 4096  # of a solve that uses only products
 MAX_SNR = 180  # dB; answers are proved to 1e-9, so a smaller error is rounding
 
@@ -150,9 +151,10 @@ def is_complex(matrix: MatrixOrName) -> bool:
 
 def is_dense(matrix: MatrixOrName, m: int, n: int) -> bool:
     """Whether `draw_phi` gives an array."""
+    is_small = m * n <= (MAX_COMPLEX_DENSE_ENTRIES if is_complex(matrix) else MAX_DENSE_ENTRIES)
     if isinstance(matrix, str):
-        return matrix not in models.STRUCTURED_ENSEMBLES or m * n <= MAX_DENSE_ENTRIES
-    return isinstance(matrix, np.ndarray) or m * n <= MAX_DENSE_ENTRIES
+        return is_small or matrix not in models.STRUCTURED_ENSEMBLES
+    return is_small or isinstance(matrix, np.ndarray)
 
 
 def dense(Phi: MatrixLike) -> Array:

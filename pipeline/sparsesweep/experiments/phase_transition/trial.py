@@ -54,6 +54,13 @@ def gaussian_threshold(
     return m * float(rho) / (group_size or 1)
 
 
+def next_try(ks: list[int], threshold: float, step: int) -> int:
+    """Two cells beside the Gaussian threshold mostly settle all; if not, the steps double."""
+    closest = min(range(len(ks)), key=lambda i: abs(ks[i] - threshold))
+    reach = min(max(step - 2, 0), len(ks) // 2)
+    return min(max(closest, reach), len(ks) - 1 - reach)
+
+
 def check(
     matrix: instances.MatrixOrName,
     m: int | None,
@@ -126,32 +133,23 @@ def phase_transition(
     R = instances.make_regulariser(regulariser, group_size, weights)
     signals = instances.draw_x0(draws, Phi, regulariser, group_size, signal)
     ks = k or [sparsity(m, None, share, group_size) for share in rho or []]
-
-    # Two cells beside the Gaussian threshold mostly settle all; if not, the steps double.
     is_complex = instances.is_complex(Phi) or instances.is_complex(signals.values)
     threshold = gaussian_threshold(m, n, regulariser, group_size, is_complex)
 
-    def settle(cells: range, step: int) -> Iterator[tuple[int, dict[str, Any] | Exception]]:
-        """Search: with nested supports, success carries down in k and failure carries up."""
-        if not cells:
-            return
-        closest = min(range(len(cells)), key=lambda i: abs(ks[cells[i]] - threshold))
-        reach = min(max(step - 2, 0), len(cells) // 2)
-        middle = min(max(closest, reach), len(cells) - 1 - reach)
-        below, cell, above = cells[:middle], cells[middle], cells[middle + 1 :]
+    # With nested supports, success carries down in k and failure carries up.
+    open_cells, unproved, step = range(len(ks)), {}, 1
+    while untried := [cell for cell in open_cells if cell not in unproved]:
+        cell, step = untried[next_try([ks[cell] for cell in untried], threshold, step)], 2 * step
         x0 = signals(ks[cell])
         ss.for_replay(Phi=Phi, x0=x0)
         try:
             verdict = ss.identifiability(Phi, x0, solver, regulariser=R)
         except ss.UnprovedError as error:
-            yield cell, error
-            yield from settle(below, 2 * step)
-            yield from settle(above, 2 * step)
-            return
+            unproved[cell] = error
+            continue
         ss.for_replay(p=verdict.p, v=verdict.v)
+        below, above = range(open_cells.start, cell), range(cell + 1, open_cells.stop)
         implied, open_cells = (below, above) if verdict.unique else (above, below)
         for index in (cell, *implied):
             yield index, {"success": verdict.unique, "answered_by": verdict.solver}
-        yield from settle(open_cells, 2 * step)
-
-    return settle(range(len(ks)), 1)
+    yield from ((cell, unproved[cell]) for cell in open_cells)
