@@ -4,42 +4,11 @@ import tracemalloc
 import cvxpy as cp
 import numpy as np
 import pytest
-import scipy.signal
 import scipy.sparse
+from lasso_cases import FAMILIES, problem
 
 import sparsesweep as ss
 from sparsesweep.dictionary.lasso import rounds, working_set
-
-
-def grid(m, n):
-    return np.linspace(0, 1, m)[:, None] - np.linspace(0, 1, n)
-
-
-def copies(G, rng):
-    return G[:, rng.integers(0, 1 + G.shape[1] // 3, G.shape[1])]
-
-
-FAMILIES = {
-    "gaussian": lambda G, rng: G,
-    "correlated": lambda G, rng: scipy.signal.lfilter([1], [1, -0.95], G),
-    "uncentred": lambda G, rng: G + 100,
-    "columns in mixed units": lambda G, rng: G * 10 ** rng.uniform(-6, 6, G.shape[1]),
-    "rows in mixed units": lambda G, rng: G * 10 ** rng.uniform(-3, 3, (len(G), 1)),
-    "duplicate and zero columns": lambda G, rng: copies(G, rng) * np.resize([1, -1, 0], len(G.T)),
-    "nearly duplicate columns": lambda G, rng: copies(G, rng) + 1e-7 * G,
-    "low rank": lambda G, rng: G[:, :4] @ rng.standard_normal((len(G.T[:4]), len(G.T))),
-    "signs": lambda G, rng: np.sign(G),
-    "steps": lambda G, rng: 1.0 * (grid(*G.shape) >= 0),
-    "blur": lambda G, rng: np.exp(-((grid(*G.shape) / 0.03) ** 2)),
-    "polynomials": lambda G, rng: np.vander(np.linspace(0, 1, len(G)), len(G.T)),
-}
-
-
-def problem(m, n, family="gaussian", noise=0.1):
-    rng = np.random.default_rng([m, n])
-    Phi = FAMILIES[family](rng.standard_normal((m, n)), rng)
-    y = Phi @ (rng.integers(-2, 3, n) * (rng.random(n) < 0.1)) + noise * rng.standard_normal(m)
-    return Phi, y, np.abs(y @ Phi).max()
 
 
 def assert_proved(Phi, y, lam, solution):
@@ -205,7 +174,9 @@ def test_the_result_is_frozen():
     [
         ([[np.nan]], [1], 1, "Phi contains NaN"),
         (scipy.sparse.csr_array([[np.inf]]), [1], 1, "Phi contains NaN or inf"),
-        (scipy.sparse.csr_array([[1j]]), [1], 1, "Phi is complex"),
+        (np.asfortranarray([[1, 1], [0, -np.inf]]), [1, 0], 1, "Phi contains NaN or inf"),
+        ([[1, 1], [0, np.inf]], [0, 0], 1, "Phi contains NaN or inf"),
+        ([[1j, np.nan]], [1], 1, "Phi contains NaN or inf"),
         (scipy.sparse.csr_array((0, 3)), [], 1, "Phi must be a non-empty"),
         ([1, 2], [1], 1, "Phi must be a non-empty"),
         ([[1]], [np.nan], 1, "y contains NaN"),

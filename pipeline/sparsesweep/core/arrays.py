@@ -30,7 +30,7 @@ def real_array(value: ArrayLike, name: str) -> Floats:
     return cast(Floats, numeric_array(value, name, allow_complex=False))
 
 
-def numeric_array(value: ArrayLike, name: str, allow_complex: bool) -> Numbers:
+def numeric_array(value: ArrayLike, name: str, allow_complex: bool, finite: bool = True) -> Numbers:
     """Like `real_array`, but complex values, if they are allowed, become complex128."""
     given: Any = value
     entries = math.prod(getattr(given, "shape", ()))
@@ -49,9 +49,14 @@ def numeric_array(value: ArrayLike, name: str, allow_complex: bool) -> Numbers:
     if np.ma.is_masked(given):
         raise ValueError(f"{name} has masked entries")
     floats: Numbers = array.astype(complex if array.dtype.kind == "c" else float, copy=False)
-    if not np.isfinite(floats).all():
-        raise ValueError(f"{name} contains NaN or inf")
+    if finite:
+        check_finite(floats, name)
     return floats
+
+
+def check_finite(array: Numbers, name: str) -> None:
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} contains NaN or inf")
 
 
 def _from_objects(array: NDArray[np.object_], name: str, allow_complex: bool) -> Numbers:

@@ -147,8 +147,11 @@ def is_operator(value: object) -> bool:
     return hasattr(value, "matvec") and hasattr(value, "shape")
 
 
-def linear_map(value: MatrixLike, name: str) -> LinearMap:
-    """Check a real or complex matrix or operator, and leave it as sparse as it is."""
+def linear_map(value: MatrixLike, name: str, finite: bool = True) -> LinearMap:
+    """Check a real or complex matrix or operator, and leave it as sparse as it is.
+
+    Unless `finite`, the caller must look for NaN and inf in a dense matrix, on a pass of its own.
+    """
     if isinstance(value, LinearMap):
         return value
     if is_operator(value):
@@ -162,7 +165,7 @@ def linear_map(value: MatrixLike, name: str) -> LinearMap:
         sparse.data = numeric_array(sparse.data, name, allow_complex=True)
         sparse.sum_duplicates()
         return Stored(sparse)
-    array = numeric_array(value, name, allow_complex=True)
+    array = numeric_array(value, name, allow_complex=True, finite=finite)
     check_matrix_shape(array.shape, name)
     # A product with a strided view would copy it each time.
     return Stored(array if array.flags.forc else array.copy("K"))

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csc_array
 
 from sparsesweep.core.arrays import Floats, positive, real_array
+from sparsesweep.core.operators import Stored
 from sparsesweep.dictionary.checks import dictionary_and_signals
 from sparsesweep.dictionary.lasso.active_set import KKT_TOLERANCE
 from sparsesweep.dictionary.lasso.batches import Coder, as_rows, batch_slices, map_batches
@@ -37,7 +38,9 @@ def sparse_code(
     D, X = dictionary_and_signals(D, X, most_atoms=math.inf)
     lam, p, n = positive(lam, "lam"), D.shape[1], X.shape[1]
     needs_no_gram = p > MAX_ATOMS or p >= _ATOMS_PER_SIGNAL * (n + 1)
-    code_rows = functools.partial(_code_each, D, lam) if needs_no_gram else Coder(D, lam).code
+    code_rows = (
+        functools.partial(_code_each, Stored(D), lam) if needs_no_gram else Coder(D, lam).code
+    )
 
     def code(batch: slice) -> Codes:
         return code_rows(as_rows(X[:, batch]))
@@ -49,7 +52,7 @@ def sparse_code(
     return dense[0] if n == 1 and np.ndim(given) == 1 else dense.T
 
 
-def _code_each(D: Floats, lam: float, signals: Floats) -> Codes:
+def _code_each(D: Stored, lam: float, signals: Floats) -> Codes:
     """Code the rows of `signals` one by one, on working sets."""
     values, atoms = [], []
     for x in signals:
@@ -60,11 +63,12 @@ def _code_each(D: Floats, lam: float, signals: Floats) -> Codes:
     return Codes(np.concatenate(values), np.concatenate(atoms, dtype=np.int32), starts)
 
 
-def _proved_code(D: Floats, x: Floats, lam: float) -> Floats:
+def _proved_code(D: Stored, x: Floats, lam: float) -> Floats:
     with np.errstate(all="ignore"):
-        rounds = Rounds(D, x, lam)
+        rounds = Rounds(D, x, np.full(D.shape[1], lam))
+        scale = max(lam, np.abs(rounds.slopes.correlations).max())
         for estimate in rounds.estimates():
-            error = kkt_residual(estimate.x, estimate.slopes, lam) / max(lam, rounds.lam_max)
+            error = kkt_residual(estimate.x, estimate.slopes, lam) / scale
             if error <= KKT_TOLERANCE:
                 return estimate.x
     raise unproved(error)

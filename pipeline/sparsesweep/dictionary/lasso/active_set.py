@@ -3,6 +3,8 @@
 The active atoms S keep d_iᵀ(x − Da) = λ·s_i. The atom that most exceeds λ enters, and any active
 atom whose coefficient reaches zero on the way leaves first. So S stays independent, and nearly
 equal atoms replace each other without making the inverse of G_SS ill-conditioned.
+
+Each atom may have a λ of its own. For nonnegative coefficients only positive slopes can exceed it.
 """
 
 from typing import NamedTuple
@@ -44,9 +46,36 @@ class Workspace(NamedTuple):
     system: Pointer  # of `solve_guesses`
 
 
+class Limits(NamedTuple):
+    """What the slopes may not exceed: `lam` if `plain`, and else `each[j]` for atom j."""
+
+    plain: bool  # a constant in each caller, so that the other branch is compiled away
+    lam: float
+    each: Pointer
+    units: Pointer  # 1/‖d_j‖: unless `plain`, slopes are compared as those of unit atoms
+    n_atoms: int
+    nonnegative: bool
+
+
 @simd.inlined
-def _steepest_atom(s: Workspace, k: int, correlations: Pointer) -> int:
-    """Fill in the slopes, and return the atom with the largest."""
+def _lam(limits: Limits, atom: int) -> float:
+    return limits.lam if limits.plain else limits.each[atom]
+
+
+@simd.inlined
+def _unit(limits: Limits, atom: int) -> float:
+    return 1.0 if limits.plain else limits.units[atom]
+
+
+@simd.inlined
+def _excess(s: Workspace, limits: Limits, atom: int) -> float:
+    slope: float = s.slopes[atom]
+    return (slope if limits.nonnegative else abs(slope)) - _lam(limits, atom)
+
+
+@simd.inlined
+def _steepest_atom(s: Workspace, k: int, correlations: Pointer, limits: Limits) -> int:
+    """Fill in the slopes, and return the atom with the largest excess."""
     leaders = simd.zeros_wide()
     for block in range(0, s.width, simd.WIDE_LANES):
         slopes = simd.load_wide(correlations, block)
@@ -55,7 +84,14 @@ def _steepest_atom(s: Workspace, k: int, correlations: Pointer) -> int:
             slopes = multiply_add(-s.a[i], overlaps, slopes)
         store(s.slopes, block, slopes)
         leaders = simd.track_largest(leaders, slopes, block)
-    return int(simd.index_of_largest(leaders))
+    if limits.plain:
+        return int(simd.index_of_largest(leaders))
+    steepest, largest = 0, -np.inf
+    for atom in range(limits.n_atoms):
+        excess = _excess(s, limits, atom) * limits.units[atom]
+        if excess > largest:
+            steepest, largest = atom, excess
+    return steepest
 
 
 @simd.inlined
@@ -135,12 +171,12 @@ def _enter(s: Workspace, k: int, atom: int, sign: float, excess: float) -> int:
 
 
 @simd.inlined
-def _settle(s: Workspace, k: int, slopes: Pointer, lam: float) -> int:
+def _settle(s: Workspace, k: int, slopes: Pointer, limits: Limits) -> int:
     """Bring the active slopes to ±λ, remove atoms without their sign, and return the new k."""
     for block in range(0, k, LANES):
         a = load(s.a, block)
         for i in range(k):
-            drift = slopes[s.atoms[i]] - lam * s.signs[i]
+            drift = slopes[s.atoms[i]] - _lam(limits, s.atoms[i]) * s.signs[i]
             a = multiply_add(drift, load(s.inverse, i * s.stride + block), a)
         store(s.a, block, a)
     i = k - 1
@@ -153,64 +189,67 @@ def _settle(s: Workspace, k: int, slopes: Pointer, lam: float) -> int:
 
 
 @simd.inlined
-def _is_optimal(s: Workspace, k: int, steepest: int, lam: float, allowed: float) -> bool:
+def _is_optimal(s: Workspace, k: int, steepest: int, limits: Limits, allowed: float) -> bool:
     """The proof: no slope exceeds λ, and the active ones are λ·sign(a). NaN fails it."""
     for i in range(k):
-        allowed -= _ROUNDING * abs(s.a[i]) * s.gram[s.atoms[i] * (s.width + 1)]
-    optimal: bool = abs(s.slopes[steepest]) - lam <= allowed
+        atom = s.atoms[i]
+        allowed -= _ROUNDING * abs(s.a[i]) * s.gram[atom * (s.width + 1)] * _unit(limits, atom)
+    optimal = _excess(s, limits, steepest) * _unit(limits, steepest) <= allowed
     for i in range(k):
-        optimal &= abs(s.slopes[s.atoms[i]] - np.copysign(lam, s.a[i])) <= allowed
+        atom = s.atoms[i]
+        miss = s.slopes[atom] - np.copysign(_lam(limits, atom), s.a[i])
+        optimal &= abs(miss) * _unit(limits, atom) <= allowed
     return optimal
 
 
 @simd.inlined
-def is_solved(s: Workspace, k: int, correlations: Pointer, lam: float) -> bool:
+def is_solved(s: Workspace, k: int, correlations: Pointer, limits: Limits) -> bool:
     """Whether the first k atoms and coefficients already solve the problem."""
-    scale = lam
+    scale = limits.lam
     for i in range(k):
-        scale = max(scale, abs(correlations[s.atoms[i]]))
-    return _is_optimal(s, k, _steepest_atom(s, k, correlations), lam, _AIM * scale)
+        scale = max(scale, abs(correlations[s.atoms[i]]) * _unit(limits, s.atoms[i]))
+    return _is_optimal(s, k, _steepest_atom(s, k, correlations, limits), limits, _AIM * scale)
 
 
 @simd.inlined
-def solve(s: Workspace, inverted: int, guessed: int, correlations: Pointer, lam: float) -> int:
+def solve(s: Workspace, inverted: int, guessed: int, correlations: Pointer, limits: Limits) -> int:
     """Solve from the first `guessed` atoms and signs; return the support's size, or UNPROVED.
 
     The inverse already covers the first `inverted` of them.
     """
-    k, scale = inverted, lam
+    k, scale = inverted, limits.lam
     for block in range(0, guessed, LANES):
         store(s.a, block, zeros())
     for i in range(inverted):
-        scale = max(scale, abs(correlations[s.atoms[i]]))
+        scale = max(scale, abs(correlations[s.atoms[i]]) * _unit(limits, s.atoms[i]))
     for i in range(inverted, guessed):
         atom = s.atoms[i]
         distance = _project(s, k, atom)
         if k < s.rank and distance > WORTH_GUESSING * s.gram[atom * s.width + atom]:
             _append(s, k, atom, s.signs[i], distance)
-            scale = max(scale, abs(correlations[atom]))
+            scale = max(scale, abs(correlations[atom]) * _unit(limits, atom))
             k += 1
-    k = _settle(s, k, correlations, lam)
+    k = _settle(s, k, correlations, limits)
 
     refinements = 0
     for _ in range(_STEPS_PER_ATOM * (s.rank + 2)):
-        atom = _steepest_atom(s, k, correlations)
-        excess = abs(s.slopes[atom]) - lam
+        atom = _steepest_atom(s, k, correlations, limits)
+        excess = _excess(s, limits, atom)
         active = False
         for i in range(k):
             active |= s.atoms[i] == atom
-        if excess > _AIM * scale and not active:
-            scale = max(scale, abs(correlations[atom]))
+        if excess * _unit(limits, atom) > _AIM * scale and not active:
+            scale = max(scale, abs(correlations[atom]) * _unit(limits, atom))
             k = _enter(s, k, atom, np.copysign(1.0, s.slopes[atom]), excess)
             if k == UNPROVED:
                 break
             continue
         # Half the tolerance is left for the inexact search of the steepest atom.
         aim = _AIM if refinements < _REFINEMENTS else KKT_TOLERANCE / 2
-        if _is_optimal(s, k, atom, lam, aim * scale):
+        if _is_optimal(s, k, atom, limits, aim * scale):
             return k
         if refinements == _REFINEMENTS:
             break
         refinements += 1
-        k = _settle(s, k, s.slopes, lam)
+        k = _settle(s, k, s.slopes, limits)
     return UNPROVED

@@ -24,20 +24,20 @@ def unproved(error: float) -> UnprovedError:
     )
 
 
-def solve_by_nnls(D: Floats, x: Floats, lam: float) -> Floats:
+def solve_by_nnls(D: Floats, x: Floats, lam: float | Floats, nonnegative: bool = False) -> Floats:
     """Solve a lasso that is too ill-conditioned for the Gram matrix. Nothing is proved yet.
 
     Its dual projects x on {|Dᵀθ| ≤ λ}, which Lawson and Hanson reduce to non-negative least
     squares; that works on D itself, by orthogonal transformations.
     """
     (m, p), steps = D.shape, _NNLS_STEPS_PER_ATOM * D.shape[1]
-    length, both = np.linalg.norm(x), np.hstack([D, -D])
-    excess = (both.T @ x - lam) / length
+    length, both = np.linalg.norm(x), D if nonnegative else np.hstack([D, -D])
+    excess = (both.T @ x - np.resize(lam, both.shape[1])) / length
     try:
         u, _ = scipy.optimize.nnls(np.vstack([both, excess]), np.eye(1, m + 1, m)[0], maxiter=steps)
     except (RuntimeError, ValueError):
-        u = np.full(2 * p, np.nan)
-    a: Floats = (u[:p] - u[p:]) * length / (1 - excess @ u)
+        u = np.full(len(excess), np.nan)
+    a: Floats = (u if nonnegative else u[:p] - u[p:]) * length / (1 - excess @ u)
     return a
 
 

@@ -9,26 +9,43 @@ from scipy.linalg import lapack
 from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.core.compilation import compiled
 from sparsesweep.dictionary.lasso.active_set import WORTH_GUESSING
+from sparsesweep.dictionary.lasso.simd import inlined
 
 _OVERRELAXATION = 1.4  # any factor below 2 lowers the cost
 
 
+@inlined
+def coordinate_step(a: float, slope: float, step: float, lam: float, nonnegative: bool) -> float:
+    """What one step of coordinate descent adds to a coefficient."""
+    moved, threshold = a + step * slope, step * lam
+    if moved > threshold:
+        return step * (slope - lam)
+    return step * (slope + lam) if moved < -threshold and not nonnegative else -a
+
+
 @compiled
-def relax(gram: Floats, slopes: Floats, a: Floats, lam: float, aim: float, sweeps: int) -> bool:
+def relax(
+    gram: Floats,
+    slopes: Floats,
+    a: Floats,
+    each: Floats,
+    nonnegative: bool,
+    units: Floats,
+    aim: float,
+    sweeps: int,
+) -> bool:
     """Coordinate descent on `a` and its slopes. Return whether it came within `aim` of optimal."""
     for _ in range(sweeps):
         error = 0.0
         for j in range(len(a)):
-            if a[j] == 0 and abs(slopes[j]) <= lam:
-                continue
-            step = _OVERRELAXATION / gram[j, j]
-            moved = a[j] + step * slopes[j]
-            change = np.sign(moved) * max(abs(moved) - step * lam, 0.0) - a[j]
-            a[j] += change
-            for i in range(len(a)):
-                slopes[i] -= change * gram[j, i]
-            error = max(error, abs(change) / step)
-        if error <= aim:
+            step = _OVERRELAXATION * units[j] ** 2
+            change = coordinate_step(a[j], slopes[j], step, each[j], nonnegative)
+            if change != 0:
+                a[j] += change
+                for i in range(len(a)):
+                    slopes[i] -= change * gram[j, i]
+                error = max(error, abs(change) / units[j])
+        if error <= _OVERRELAXATION * aim:
             return True
     return False
 

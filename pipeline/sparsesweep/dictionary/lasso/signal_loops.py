@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.core.compilation import compiled
 from sparsesweep.dictionary.lasso import simd
-from sparsesweep.dictionary.lasso.active_set import UNPROVED, is_solved, solve
+from sparsesweep.dictionary.lasso.active_set import UNPROVED, Limits, is_solved, solve
 from sparsesweep.dictionary.lasso.fixed_signs import NOT_SOLVED, solve_guesses
 from sparsesweep.dictionary.lasso.memory import TILE, Scratch, workspace
 from sparsesweep.dictionary.lasso.simd import LANES, load, multiply_add, row, store, zeros
@@ -70,6 +70,7 @@ def code_signals(
 ) -> int:
     """Code the signals from `first` on; return the first that stays unproved, or their number."""
     s, lam = workspace(lasso.gram, lasso.rank, memory), lasso.lam
+    limits = Limits(True, lam, s.slopes, s.slopes, s.width, False)  # the pointers are not read
     inverted = first - first  # a literal 0 would have each callee compiled twice
     new_values, new_atoms, used = row(out.values, 0), row(out.atoms, 0), out.starts[first]
     old_values, old_atoms, at = row(guess.values, 0), row(guess.atoms, 0), NOT_SOLVED
@@ -89,8 +90,8 @@ def code_signals(
                 if same_signs:
                     s.a[j] = s.system[at + j * LANES + lane]
                     same_signs = s.a[j] * s.signs[j] > 0
-            if not (same_signs and is_solved(s, k, correlations, lam)):
-                k = solve(s, inverted, k, correlations, lam)
+            if not (same_signs and is_solved(s, k, correlations, limits)):
+                k = solve(s, inverted, k, correlations, limits)
             if k == UNPROVED:
                 return i
             for j in range(k):
