@@ -14,6 +14,7 @@ import warnings
 import celer
 import numpy as np
 import scipy.signal
+import scipy.sparse
 import skglm
 import sklearn.linear_model
 
@@ -23,6 +24,7 @@ from benchmarks.timing import heading, row, timed
 GAP = 1e-9
 PATIENCE, LEAST_SECONDS = 4, 0.3  # a peer gets so many times our time, and at least so long
 SIZES = [(100, 300), (500, 5000), (1000, 16_000), (2000, 50_000)]
+SPARSE_SIZES = [(1000, 8000, 8), (5000, 20_000, 5), (20_000, 5000, 20), (2000, 10_000, 100)]
 SHARES_OF_LAM_MAX = [0.5, 0.1, 0.01, 0.001]
 
 
@@ -51,6 +53,15 @@ def instance(family, m, n):
     Phi /= np.sqrt(np.einsum("ij,ij->j", Phi, Phi))
     y = Phi[:, rng.choice(n, m // 10, replace=False)] @ rng.standard_normal(m // 10)
     return Phi, y + 0.1 * np.linalg.norm(y) / m**0.5 * rng.standard_normal(m)
+
+
+def sparse_instance(m, n, per_column):
+    """The same with a few Gaussian entries in each column, whose lengths are left as they are."""
+    rng, k = np.random.default_rng(0), min(m, n) // 10
+    Phi = scipy.sparse.random_array((m, n), density=per_column / m, format="csc", rng=rng)
+    Phi.data = rng.standard_normal(Phi.nnz)
+    y = Phi[:, :k] @ rng.standard_normal(k)
+    return scipy.sparse.csc_matrix(Phi), y + 0.1 * y.std() * rng.standard_normal(m)
 
 
 def relative_gap(Phi, y, lam, x):
@@ -97,7 +108,10 @@ def time_peer(estimators, Phi, y, lam, limit, repeats):
 
 
 def compare(name, Phi, y, share):
-    lam, repeats = share * np.abs(y @ Phi).max(), 9 if Phi.size < 10**5 else 1
+    lam, repeats = (
+        share * np.abs(y @ Phi).max(),
+        9 if Phi.size < 10**5 else 3 if Phi.size < 10**7 else 1,
+    )
     solution, ours = timed(lambda: ss.lasso(Phi, y, lam), repeats + 1)
     limit = max(LEAST_SECONDS, PATIENCE * ours)
     theirs = [
@@ -111,12 +125,32 @@ def compare(name, Phi, y, share):
     row(name, share, np.count_nonzero(solution.x), f"{solution.gap:.0e}", 1e3 * ours, *times, ratio)
 
 
+def compare_regularisers():
+    heading(
+        "Other regularisers, time against plain ℓ1",
+        "Φ",
+        "λ/λ_max",
+        "weighted",
+        "nonnegative",
+        "both",
+    )
+    for m, n in SIZES[:3]:
+        Phi, y = instance(gaussian, m, n)
+        weights = np.random.default_rng(1).uniform(0.5, 2, n)
+        kinds = None, ss.L1(weights), ss.L1(nonnegative=True), ss.L1(weights, nonnegative=True)
+        for share in SHARES_OF_LAM_MAX[:3]:
+            solve = functools.partial(ss.lasso, Phi, y, share * np.abs(y @ Phi).max())
+            plain, *others = (timed(functools.partial(solve, R), 5)[1] for R in kinds)
+            row(f"gaussian {m}×{n}", share, *(seconds / plain for seconds in others))
+
+
 def main():
     warnings.filterwarnings("ignore", module="sklearn")
     Phi, y = instance(gaussian, 300, 600)
     _, seconds = timed(lambda: ss.lasso(Phi, y, 0.001))
     for estimators in peers(y, 0.1, 1.0).values():
         estimators[0].fit(Phi, y)
+        estimators[0].fit(scipy.sparse.csc_matrix(Phi), y)
     print(f"\nCompiling or loading the lasso's kernels took {seconds:.1f} s, not counted below.")
     columns = "λ/λ_max", "non-zeros", "our gap", "sparsesweep", *peers(y, 0.1, 1.0), "× best peer"
     heading("One lasso, milliseconds", "Φ", *columns)
@@ -126,3 +160,8 @@ def main():
             # At the largest size the smallest λ would keep the peers busy for many minutes.
             for share in SHARES_OF_LAM_MAX[: -1 if (m, n) == SIZES[-1] else None]:
                 compare(f"{family.__name__.replace('_dct', ' DCT')} {m}×{n}", Phi, y, share)
+    for m, n, per_column in SPARSE_SIZES:
+        Phi, y = sparse_instance(m, n, per_column)
+        for share in SHARES_OF_LAM_MAX[:3]:
+            compare(f"sparse {m}×{n}, {per_column} a column", Phi, y, share)
+    compare_regularisers()

@@ -8,7 +8,9 @@ import scipy.sparse
 from lasso_cases import FAMILIES, problem
 
 import sparsesweep as ss
+from sparsesweep.core.operators import Stored
 from sparsesweep.dictionary.lasso import rounds, working_set
+from sparsesweep.dictionary.lasso.slopes import Bounds, Slopes
 
 
 def assert_proved(Phi, y, lam, solution):
@@ -46,7 +48,8 @@ def test_an_orthonormal_matrix_gives_soft_thresholding():
 def test_every_family_and_shape_is_proved(family, shape):
     Phi, y, lam_max = problem(*shape, family)
     for share in 0.999, 0.3, 1e-2, 1e-4:
-        assert_proved(Phi, y, share * lam_max, ss.lasso(Phi, y, share * lam_max))
+        for given in Phi, np.asfortranarray(Phi):
+            assert_proved(Phi, y, share * lam_max, ss.lasso(given, y, share * lam_max))
 
 
 @pytest.mark.parametrize(
@@ -144,8 +147,40 @@ def test_a_sparse_matrix_is_never_made_dense():
     assert_proved(Phi, y, 0.1, ss.lasso(Phi, y, 0.1))
 
 
-def test_many_columns_take_less_memory_than_the_matrix():
+@pytest.mark.parametrize("nonnegative", [False, True])
+def test_a_very_sparse_matrix_needs_no_gram_matrix(nonnegative, monkeypatch):
+    monkeypatch.delattr(working_set.WorkingSet, "choose")
+    rng = np.random.default_rng(0)
+    Phi = scipy.sparse.random_array((60_000, 30_000), density=1e-4, rng=rng)
+    y, R = rng.standard_normal(60_000) + 1, ss.L1(nonnegative=nonnegative)
+    x = ss.lasso(Phi, y, 0.01, R).x
+    slopes = (y - Phi @ x) @ Phi
+    assert np.count_nonzero(x) > rounds.MAX_ATOMS
+    np.testing.assert_allclose(slopes[x != 0], 0.01 * np.sign(x[x != 0]), atol=1e-10)
+    assert (slopes if nonnegative else np.abs(slopes)).max() < 0.01 + 1e-10
+
+
+@pytest.mark.parametrize("nonnegative", [False, True])
+@pytest.mark.parametrize("m", [1, 3, 200])
+def test_the_sketch_hides_no_slope_that_passes_its_bound(m, nonnegative):
+    """With entries of one sign and size, the rounding errors of the sketch add up."""
+    rng, n = np.random.default_rng(m), 4000
+    Phi = np.asfortranarray(
+        np.ones((m, 1)) * rng.standard_normal(n) * 10 ** rng.uniform(-50, 50, n)
+    )
+    exact = (theta := rng.random(m) + 1) @ Phi
+    slopes = Slopes(Stored(Phi), theta)
+    for factor in 1 - 1e-9, 1.02:
+        found = slopes.at(theta, np.zeros(n), Bounds(factor * np.abs(exact), nonnegative, None))
+        is_exact = np.isclose(found, exact, rtol=1e-13, atol=0)
+        np.testing.assert_allclose(found, exact, rtol=2**-8 + 1e-4)
+        assert is_exact[exact > 0 if nonnegative else slice(None)].all() == (factor < 1)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_many_columns_take_less_memory_than_the_matrix(order):
     Phi, y, lam_max = problem(60, 40_000)
+    Phi = np.asarray(Phi, order=order)
     ss.lasso(Phi[:, :100], y, 0.01 * lam_max)  # loads the kernels
     tracemalloc.start()
     solution = ss.lasso(Phi, y, 0.01 * lam_max)

@@ -9,8 +9,9 @@ from scipy.optimize import nnls
 from scipy.sparse.linalg import aslinearoperator
 
 import sparsesweep as ss
-from sparsesweep.dictionary import regression
+from sparsesweep.dictionary import duality_gap, regression
 from sparsesweep.dictionary.lasso import rounds, working_set
+from sparsesweep.recovery import stated
 
 WEIGHTS = {
     "equal": lambda n, rng: np.ones(n),
@@ -143,3 +144,102 @@ def test_the_proof_rejects_the_answer_for_another_regulariser(solved, asked, mon
     monkeypatch.setattr(rounds.Rounds, "estimates", lambda _: [wrong])
     with pytest.raises(ss.UnprovedError, match="duality gap"):
         ss.lasso(Phi, y, 5, asked)
+
+
+def case(name, m, n, family="gaussian", kind="equal"):
+    """Φ, y, the λ from which x is 0 with equal weights, and R."""
+    (Phi, y, _), rng = problem(m, n, family), np.random.default_rng(0)
+    labels = np.arange(n) // 3 if "groups" in name else np.arange(n)
+    R = ss.L1(weights(kind, n), nonnegative="nonnegative" in name)
+    if "groups" in name:
+        labels = rng.permutation(np.sqrt(np.arange(n)).astype(int)) if "unequal" in name else labels
+        R = ss.GroupL1(labels, weights(kind, labels.max() + 1))
+    if "joint" in name:
+        y = np.column_stack([y, -2 * y, y]) + 0.1 * y.std() * rng.standard_normal((m, 3))
+    if "complex" in name:
+        y = y * np.exp(1j + 0.2j * rng.standard_normal(y.shape))
+        Phi = (
+            Phi if "real Phi" in name else Phi * np.exp(1j * np.outer(range(m), rng.random(n) / m))
+        )
+    return Phi, y, group_sizes(Phi.conj().T @ y, labels).max(), R
+
+
+CASES = [
+    "groups",
+    "unequal groups",
+    "complex",
+    "complex, real Phi",
+    "complex, nonnegative",
+    "joint",
+    "complex joint groups",
+]
+
+
+@pytest.mark.parametrize("kind", ["equal", "some zero"])
+@pytest.mark.parametrize("name", CASES)
+def test_groups_complex_data_and_channels_match_cvxpy(name, kind):
+    Phi, y, lam_max, R = case(name, 14, 18, kind=kind)
+    expected = cvxpy_cost(Phi, y, 0.05 * lam_max, R)
+    assert ss.lasso(Phi, y, 0.05 * lam_max, R).cost == pytest.approx(expected, rel=1e-6)
+
+
+def assert_case_is_proved(name, family, kind, shape, convert=np.array):
+    Phi, y, lam_max, R = case(name, *shape, family, kind)
+    for lam in 1.01 * lam_max, 0.3 * lam_max, 1e-3 * lam_max:
+        assert_optimal(Phi, y, lam, R, ss.lasso(convert(Phi), y, lam, R), accuracy=1e-6)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_groups_are_proved_on_every_family(family):
+    for turn, kind in enumerate(WEIGHTS, start=list(FAMILIES).index(family)):
+        assert_case_is_proved(CASES[turn % len(CASES)], family, kind, (20, 36))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", WEIGHTS)
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_case_is_proved_on_every_family(family, name, kind):
+    for shape in (20, 36), (60, 24):
+        assert_case_is_proved(name, family, kind, shape)
+
+
+@pytest.mark.parametrize("convert", [scipy.sparse.csr_array, aslinearoperator])
+@pytest.mark.parametrize("name", ["plain", "nonnegative", *CASES[::2]])
+def test_products_alone_are_enough(name, convert, monkeypatch):
+    monkeypatch.setattr(stated, "DENSE_LIMIT", 0)
+    monkeypatch.setattr(duality_gap, "_DENSE_ENTRIES", 0)
+    assert_case_is_proved(name, "gaussian", "some zero", (30, 48), convert)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_no_data_give_zero(name):
+    Phi, y, _, R = case(name, 5, 9, kind="some zero")
+    for solution in ss.lasso(Phi, 0 * y, 1, R), ss.lasso(0 * Phi, y, 1, R):
+        assert (solution.x.any(), solution.gap) == (False, 0)
+
+
+def test_the_proof_rejects_slightly_wrong_groups(monkeypatch):
+    (Phi, y, lam_max, R), estimates = (
+        case("complex joint groups", 14, 18),
+        regression.lasso_estimates,
+    )
+    monkeypatch.setattr(
+        regression, "lasso_estimates", lambda *given: [(1.001 * x, p) for x, p in estimates(*given)]
+    )
+    with pytest.raises(ss.UnprovedError, match="duality gap"):
+        ss.lasso(Phi, y, 0.1 * lam_max, R)
+
+
+@pytest.mark.parametrize(
+    ("y", "R", "message"),
+    [
+        ([1, 2], "l1", "regulariser must be"),
+        ([1, 2], ss.L1([1, 2, 3]), "weights must have 2 entries"),
+        ([1, 2], ss.GroupL1(3), "do not fill"),
+        (np.eye(2), ss.L1(nonnegative=True), "cannot be nonnegative"),
+    ],
+)
+def test_a_regulariser_that_does_not_fit_is_named(y, R, message):
+    with pytest.raises(ValueError, match=message):
+        ss.lasso(np.eye(2), y, 1, R)
