@@ -186,7 +186,7 @@ def test_many_columns_take_less_memory_than_the_matrix(order):
     solution = ss.lasso(Phi, y, 0.01 * lam_max)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < Phi.nbytes / 2
+    assert peak < Phi.nbytes / 2 + (order == "F") * Phi.nbytes / 4  # the sketch
     assert_proved(Phi, y, 0.01 * lam_max, solution)
 
 

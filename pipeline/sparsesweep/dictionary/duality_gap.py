@@ -86,7 +86,7 @@ class Lasso:
     def _judged(self, estimate: Estimate, theta: Floats, slopes: Floats) -> DualPoint:
         """The proof: shrink θ until it is feasible, and add up the gap. NaN fails it."""
         (x, residual, _, cost), penalty = estimate, self.penalty
-        size, sizes = math.sqrt(theta @ theta), penalty.sizes(x)
+        sizes = penalty.sizes(x)
         rounding = self._rounding(theta)
         shrink, slack, leak = _shrunk(
             x, slopes, penalty.group_of, sizes, self._steepness(slopes), penalty.weights, rounding
@@ -95,9 +95,9 @@ class Lasso:
         if shrink == 1 and value == 0 and theta is residual and not x.any():  # λ ≥ λ_max
             return DualPoint(dual, gap=0.0)
         miss = residual - dual
-        gap = (math.sqrt(miss @ miss) + (leak and leak / size)) ** 2 / 2 + slack
+        gap = (np.sqrt(miss @ miss) + (leak and leak / np.sqrt(theta @ theta))) ** 2 / 2 + slack
         if value == 0:
-            cost = max(cost, _EXACT_FIT * (self.y @ self.y))
+            cost = max(cost, _EXACT_FIT * float(self.y @ self.y))
         is_allowed = not penalty.nonnegative or x.min() >= 0
         is_in_range = _LEAST_COST < cost < math.inf
         return DualPoint(dual, float(abs(gap) / cost) if is_allowed and is_in_range else math.inf)
