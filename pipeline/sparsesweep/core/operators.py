@@ -97,7 +97,8 @@ class Stored(LinearMap):
 
     def squares(self, axis: int) -> Floats:
         if not self.is_dense:
-            return np.asarray(abs(self.matrix).power(2).sum(axis=axis))
+            arrays = np.abs(self.matrix.data) ** 2, self.matrix.indices, self.matrix.indptr
+            return np.asarray(type(self.matrix)(arrays, self.shape).sum(axis=axis))
         by_rows = self.matrix.flags.c_contiguous
         parts = (self.matrix if by_rows else self._transpose).view(float)
         if axis == by_rows:
@@ -190,9 +191,10 @@ def linear_map(value: MatrixLike, name: str, finite: bool = True) -> LinearMap:
         import scipy.sparse
 
         check_matrix_shape(value.shape, name)
-        sparse = scipy.sparse.csc_array(value, copy=True)
+        sparse = scipy.sparse.csc_array(value)
         sparse.data = numeric_array(sparse.data, name, allow_complex=True)
-        sparse.sum_duplicates()
+        if not sparse.has_canonical_format:
+            (sparse := sparse.copy()).sum_duplicates()  # it shared its arrays with the user's
         return Stored(sparse)
     array = numeric_array(value, name, allow_complex=True, finite=finite)
     check_matrix_shape(array.shape, name)

@@ -19,9 +19,11 @@ from sparsesweep.recovery.problem import GroupProblem
 from sparsesweep.recovery.real_map import RealMap
 from sparsesweep.recovery.regularisers import L1, Regulariser, checked_regulariser
 from sparsesweep.recovery.solvers.groups.strategy import lasso_estimates
-from sparsesweep.recovery.stated import Setting
+from sparsesweep.recovery.stated import Setting, column_scale
 
 _SETTLED = 1e-12  # a relative fall of the cost, below which the dual point is what lacks
+_NEGLIGIBLE = (1e-10, 1e-7, 1e-5)  # shares of ‖φ‖‖y‖: to ignore such a bound costs about its square
+_OUT_OF_REACH = 10  # times ‖φ‖‖y‖: a group with such a bound is zero
 
 Judged = Iterator[tuple[Estimate, DualPoint]]
 
@@ -53,15 +55,14 @@ def lasso(
     """
     Phi = linear_map(Phi, "Phi", finite=False)
     y, lam = vector_or_columns(y, "y", Phi.shape[0], "row of Phi"), positive(lam, "lam")
-    least = math.inf
+    regulariser, least = checked_regulariser(regulariser), math.inf
     with np.errstate(all="ignore"):
-        for setting in _settings(Phi, y, checked_regulariser(regulariser)):
-            solve = _by_rounds if _is_a_real_matrix(setting) else _by_groups
-            for (x, _, _, cost), (theta, gap) in solve(setting, setting.our_rows(y), lam):
+        for form in _forms(Phi, y, lam, regulariser):
+            rows = form.our_rows(y)
+            found = _by_rounds(form, rows) if _is_a_real_matrix(form) else _by_groups(form, rows)
+            for (x, _, _, cost), (theta, gap) in found:
                 if gap <= GAP_TOLERANCE:
-                    return LassoSolution(
-                        setting.users_signal(x), cost, setting.users_rows(theta), gap
-                    )
+                    return LassoSolution(form.users_signal(x), cost, form.users_rows(theta), gap)
                 least = min(least, gap)
     raise UnprovedError(
         f"the lasso could not be proved: its relative duality gap is {least:.1e}, above "
@@ -70,48 +71,73 @@ def lasso(
     )
 
 
-def _settings(Phi: LinearMap, y: Array, regulariser: Regulariser) -> Iterator[Setting]:
-    """Yield the problem on real vectors, in each form that is worth a try."""
+def _forms(Phi: LinearMap, y: Array, lam: float, regulariser: Regulariser) -> Iterator[Setting]:
+    """Yield the problem on real vectors, with the weights λw and with Φ unscaled."""
+    group_of, names, weights, nonnegative = regulariser.grouping(Phi.shape[1])
     is_real_vector = not Phi.is_complex and y.dtype.kind != "c" and y.ndim == 1
     if is_real_vector and isinstance(Phi, Stored) and isinstance(regulariser, L1):
-        # The rounds take any weights, so that Φ needs no scaled copy.
-        entries, _, weights, nonnegative = regulariser.grouping(Phi.shape[1])
-        yield Setting(RealMap(Phi, 1, False, False), Penalty(entries, weights, nonnegative))
+        yield Setting(RealMap(Phi, 1, False, False), Penalty(group_of, lam * weights, nonnegative))
         return
     if isinstance(Phi, Stored) and Phi.is_dense:
         check_finite(Phi.matrix, "Phi")
-    yield from Setting.of(Phi, y, regulariser).forms(products_are_quick=True)
+    setting = Setting.of(Phi, y, replace(regulariser, weights=None))
+    bounds = lam * (
+        weights if setting.names is None else weights[names.searchsorted(setting.names)]
+    )
+    setting = replace(setting, penalty=replace(setting.penalty, weights=bounds))
+    yield from setting.forms(products_are_quick=True)
 
 
-def _is_a_real_matrix(setting: Setting) -> bool:
-    Phi = setting.Phi
-    is_sparse_and_real = isinstance(Phi.source, Stored) and not Phi.complex_y
-    return setting.penalty.entrywise and (Phi.is_dense or is_sparse_and_real)
+def _is_a_real_matrix(form: Setting) -> bool:
+    is_stored_and_real = isinstance(form.Phi.source, Stored) and not form.Phi.complex_y
+    return form.penalty.entrywise and (is_stored_and_real or form.Phi.is_dense)
 
 
-def _by_rounds(setting: Setting, y: Floats, lam: float) -> Judged:
-    Phi, penalty = setting.Phi, setting.penalty
-    matrix, bounds = Stored(Phi.block) if Phi.complex_y else Phi.source, lam * penalty.weights
+def _by_rounds(form: Setting, y: Floats) -> Judged:
+    matrix = Stored(form.Phi.block) if form.Phi.complex_y else form.Phi.source
     assert isinstance(matrix, Stored)
-    rounds = Rounds(matrix, y, bounds, penalty.nonnegative)
+    rounds = Rounds(matrix, y, form.penalty.weights, form.penalty.nonnegative)
     if not math.isfinite(rounds.slopes.lengths.sum()) and matrix.is_dense:
         check_finite(matrix.matrix, "Phi")  # only now, which saves a pass over Φ
-    problem = Lasso(
-        Phi, y, Penalty(penalty.group_of, bounds, penalty.nonnegative), rounds.slopes.lengths
-    )
+    problem = Lasso(form.Phi, y, form.penalty, rounds.slopes.lengths)
     for estimate in rounds.estimates():
         yield estimate, problem.judged(estimate)
         yield from ((estimate, point) for point in problem.tightened(estimate))
 
 
-def _by_groups(setting: Setting, y: Floats, lam: float) -> Judged:
-    Phi, penalty = setting.Phi, replace(setting.penalty, weights=lam * setting.penalty.weights)
-    problem = Lasso(Phi, y, penalty, Phi.lengths)
-    last = problem.estimate(np.zeros(Phi.shape[1]))
-    yield last, problem.judged(last)
-    for x, _ in lasso_estimates(GroupProblem.of_recovery(Phi, y, 0.0, 2.0, setting.penalty), lam):
-        estimate = problem.estimate(x)
-        yield estimate, problem.judged(estimate)
-        if abs(last.cost - estimate.cost) <= _SETTLED * last.cost:
-            yield from ((estimate, point) for point in problem.tightened(estimate))
-        last = estimate
+def _by_groups(form: Setting, y: Floats) -> Judged:
+    problem = Lasso(form.Phi, y, form.penalty, form.Phi.lengths)
+    best = problem.estimate(np.zeros(form.Phi.shape[1]))
+    yield best, problem.judged(best)
+    for bounds in _bounds_to_try(problem):
+        for x in _group_estimates(problem, bounds):
+            estimate = problem.estimate(x)
+            yield estimate, problem.judged(estimate)
+            if abs(best.cost - estimate.cost) <= _SETTLED * best.cost:
+                yield from ((estimate, point) for point in problem.tightened(estimate))
+            best = estimate if estimate.cost < best.cost else best
+        yield from ((best, point) for point in problem.tightened(best))
+
+
+def _bounds_to_try(problem: Lasso) -> Iterator[Floats]:
+    """Yield λw, and then bounds that spread less and have nearly the same solution."""
+    bounds = tried = problem.penalty.weights
+    yield bounds
+    reach = problem.penalty.sizes(problem.lengths) * math.sqrt(problem.y @ problem.y)  # of slopes
+    for share in _NEGLIGIBLE:
+        milder = np.where(bounds < share * reach, 0, np.minimum(bounds, _OUT_OF_REACH * reach))
+        if (milder != tried).any():
+            yield (tried := milder)
+
+
+def _group_estimates(problem: Lasso, bounds: Floats) -> Iterator[Floats]:
+    """The solver for groups wants weights of 1 or 0, so it gets scaled columns."""
+    Phi, penalty, lam = problem.Phi, problem.penalty, float(bounds.max()) or 1.0
+    n, parts = Phi.source.shape[1], 1 + Phi.complex_x
+    scale, weights = np.ones(n), penalty.by_entry(bounds / lam)[: parts * n : parts]
+    if not (weights == 1).all():
+        scale = column_scale(Phi.source, weights)
+        Phi = replace(Phi, source=Phi.source.scaled(columns=scale))
+    unit = replace(penalty, weights=np.sign(bounds))
+    for x, _ in lasso_estimates(GroupProblem.of_recovery(Phi, problem.y, 0.0, 2.0, unit), lam):
+        yield x * Phi.by_entry(scale)

@@ -43,7 +43,7 @@ class Setting:
         group_of, names, weights, nonnegative = checked_regulariser(regulariser).grouping(n)
         if nonnegative and channels > 1:
             raise ValueError("joint sparsity cannot be nonnegative; pass one column at a time")
-        scale = None if (weights == 1).all() else _scale(Phi, weights[group_of])
+        scale = None if (weights == 1).all() else column_scale(Phi, weights[group_of])
         Phi = Phi if scale is None else Phi.scaled(columns=scale)
         real = RealMap(Phi, channels, is_complex and not nonnegative, is_complex)
         if len(names) == real.shape[1]:  # groups of one entry are numbered as their entries
@@ -120,7 +120,7 @@ class Setting:
         return GroupProblem, self.Phi
 
 
-def _scale(Phi: LinearMap, weights: Floats) -> Floats:
+def column_scale(Phi: LinearMap, weights: Floats) -> Floats:
     """Return 1/w. A column that costs nothing gets the typical length of the others."""
     with np.errstate(all="ignore"):
         scale = 1 / weights
