@@ -28,6 +28,8 @@ def table(swept, **fixed):
         ({"regulariser": "group", "group_size": 4, "matrix": "complex-gaussian"}, 25 * EIGHTS),
         ({"regulariser": "nonnegative", "matrix": "complex-gaussian"}, 200),
         ({"group_size": 4}, 25 * L1),
+        ({"matrix": "partial-dct", "regulariser": "nonnegative"}, 100 * NONNEGATIVE),
+        ({"matrix": "partial-fourier", "regulariser": "nonnegative"}, None),
         ({"matrix": "correlated"}, None),
         ({"matrix": "mine.npy"}, None),
         ({"weights": "w.npy"}, None),

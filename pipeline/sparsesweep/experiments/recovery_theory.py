@@ -12,11 +12,15 @@ from sparsesweep.analysis.axes import CASE, values_of
 from sparsesweep.experiments import recovery_instances as instances
 
 GAUSSIAN_LIKE = ("gaussian", "rademacher", "unit-norm", "complex-gaussian")
-# These are seen to share the Gaussian transition if the signs are random, but not its excess.
-SAME_TRANSITION = (
-    *("partial-dct", "partial-hadamard", "partial-fourier"),
-    *("convolution", "sparse-binary", "dirac-dct"),
-)
+# These were measured to share the Gaussian transition, but not its excess, for these problems.
+SAME_TRANSITION = {
+    "partial-dct": ("l1", "complex l1", "nonnegative", "group"),
+    "partial-hadamard": ("l1", "nonnegative"),
+    "partial-fourier": ("complex l1",),
+    "convolution": ("l1", "nonnegative", "group"),
+    "sparse-binary": ("l1", "nonnegative", "group"),
+    "dirac-dct": ("l1",),
+}
 _LEAST_DEGREE = 8  # of a sparse binary matrix for which that was seen
 # Black dashes with white gaps show on every colour of a map.
 ON_A_MAP: Any = {"color": "black", "gapcolor": "white", "linestyle": (0, (3, 2)), "linewidth": 1.5}
@@ -67,14 +71,17 @@ def model_of(table: xr.Dataset) -> Model | None:
     if any(sources(table, name) for name in _DEFAULTS):
         return None
     matrix, regulariser, size, signal, weights, degree, taps = (fixed(table, x) for x in _DEFAULTS)
-    if matrix not in GAUSSIAN_LIKE + SAME_TRANSITION or weights or signal == "compressible":
+    if matrix not in (*GAUSSIAN_LIKE, *SAME_TRANSITION) or weights or signal == "compressible":
         return None
     values = instances.signal_values(matrix, regulariser, signal)
     complex_data = instances.is_complex(matrix) or values == "random-phase"
     if matrix in SAME_TRANSITION:
-        has_random_signs = values != "positive" and (values != "signs" or not complex_data)
+        is_listed = f"{'complex ' * complex_data}{regulariser}" in SAME_TRANSITION[matrix]
         is_too_sparse = {"convolution": taps, "sparse-binary": degree < _LEAST_DEGREE}.get(matrix)
-        if not has_random_signs or is_too_sparse or size > 1:
+        # A constant row, or a pattern among neighbours, sees what the regulariser is not told.
+        hides_signs = values == "positive" and regulariser != "nonnegative"
+        hides_groups = size > 1 and regulariser != "group"
+        if not is_listed or is_too_sparse or hides_signs or hides_groups:
             return None
     R = instances.make_regulariser(regulariser, int(size))
     return Model(R, complex_data, int(size), matrix in GAUSSIAN_LIKE)
