@@ -97,7 +97,8 @@ class Stored(LinearMap):
 
     def squares(self, axis: int) -> Floats:
         if not self.is_dense:
-            return np.asarray(abs(self.matrix).power(2).sum(axis=axis))
+            arrays = np.abs(self.matrix.data) ** 2, self.matrix.indices, self.matrix.indptr
+            return np.asarray(type(self.matrix)(arrays, self.shape).sum(axis=axis))
         by_rows = self.matrix.flags.c_contiguous
         parts = (self.matrix if by_rows else self._transpose).view(float)
         if axis == by_rows:
@@ -176,8 +177,11 @@ def is_operator(value: object) -> bool:
     return hasattr(value, "matvec") and hasattr(value, "shape")
 
 
-def linear_map(value: MatrixLike, name: str) -> LinearMap:
-    """Check a real or complex matrix or operator, and leave it as sparse as it is."""
+def linear_map(value: MatrixLike, name: str, finite: bool = True) -> LinearMap:
+    """Check a real or complex matrix or operator, and leave it as sparse as it is.
+
+    Unless `finite`, the caller must look for NaN and inf in a dense matrix, on a pass of its own.
+    """
     if isinstance(value, LinearMap):
         return value
     if is_operator(value):
@@ -187,11 +191,12 @@ def linear_map(value: MatrixLike, name: str) -> LinearMap:
         import scipy.sparse
 
         check_matrix_shape(value.shape, name)
-        sparse = scipy.sparse.csc_array(value, copy=True)
+        sparse = scipy.sparse.csc_array(value)
         sparse.data = numeric_array(sparse.data, name, allow_complex=True)
-        sparse.sum_duplicates()
+        if not sparse.has_canonical_format:
+            (sparse := sparse.copy()).sum_duplicates()  # it shared its arrays with the user's
         return Stored(sparse)
-    array = numeric_array(value, name, allow_complex=True)
+    array = numeric_array(value, name, allow_complex=True, finite=finite)
     check_matrix_shape(array.shape, name)
     # A product with a strided view would copy it each time.
     return Stored(array if array.flags.forc else array.copy("K"))
