@@ -53,12 +53,13 @@ def test_the_transitions_of_cases_share_a_figure():
         matrix=("case", ["gaussian", "gaussian", "complex-gaussian", "gaussian"]),
         regulariser=("case", ["l1", "nonnegative", "l1", "group"]),
         group_size=("case", [np.nan, np.nan, np.nan, 4]),
+        signal=("case", np.array(["signs", None, None, None], object)),
     )
     name, figure = next(figures(data))
     measured, predicted = figure.axes[0].lines[:4], figure.axes[0].lines[4:]
     assert name == "transitions"
     labels = [line.get_label() for line in measured]
-    assert labels[1:] == ["nonnegative, gaussian", "ℓ1, complex-gaussian", "groups of 4, gaussian"]
+    assert labels[1:] == ["nonnegative, gaussian", "L1, complex-gaussian", "groups of 4, gaussian"]
     assert [line.get_ydata()[0] for line in measured] == pytest.approx([0.325, 0.525, 0.475, 0.625])
     at_half = [line.get_ydata()[-1] for line in predicted]
     assert at_half == pytest.approx([L1, NONNEGATIVE, PAIRS, FOURS], rel=1e-4)

@@ -63,7 +63,8 @@ def fixed(table: xr.Dataset, name: str) -> Any:
     if sources(table, name):
         return None
     value = values_of(table[name])[0] if name in table.coords else None
-    return _DEFAULTS.get(name) if value in (None, "None") else value
+    # Among words, None becomes NaN, and in an exported table the word "nan".
+    return _DEFAULTS.get(name) if str(value) in ("None", "nan") else value
 
 
 def model_of(table: xr.Dataset) -> Model | None:
@@ -99,22 +100,28 @@ def with_short_cases(table: xr.Dataset) -> xr.Dataset:
 
 
 def _case_name(case: xr.Dataset, differing: set[Hashable]) -> str:
-    regulariser, size = fixed(case, "regulariser"), fixed(case, "group_size")
-    groups = f"groups of {size:.0f}" if size else "groups"
-    name = groups if regulariser == "group" else {"l1": "ℓ1"}.get(regulariser, regulariser)
-    if regulariser != "group" and size != 1:
-        name = f"{name} on {groups}"
     others = (fixed(case, other) for other in ("matrix", "signal") if other in differing)
-    return ", ".join(filter(None, [name, *others]))
+    return ", ".join(filter(None, [_regulariser_name(case), *others]))
+
+
+def _regulariser_name(table: xr.Dataset) -> str:
+    name, size = str(fixed(table, "regulariser")), fixed(table, "group_size")
+    name = name.replace("l1", "L1")  # many fonts have no ℓ, and their l looks like an I
+    groups = f"groups of {size:.0f}" if size else "groups"
+    return groups if name == "group" else name if size == 1 else f"{name} on {groups}"
 
 
 def k_label(table: xr.Dataset) -> str:
-    return "sparsity $k$" if fixed(table, "group_size") == 1 else "non-zero groups $k$"
+    labels = {1: "sparsity $k$", None: "non-zero entries or groups $k$"}
+    return labels.get(fixed(table, "group_size"), "non-zero groups $k$")
 
 
-def describe_matrix(table: xr.Dataset) -> str:
-    """For a caption, such as "Φ is gaussian, 900×1000." What varies is left out."""
+def describe_model(table: xr.Dataset) -> str:
+    """For a caption, such as "Φ: gaussian, 90×100. Regulariser: L1." What varies is left out."""
     matrix, m, n = (fixed(table, name) for name in ("matrix", "m", "n"))
-    size = f"{m:.0f}×{n:.0f}" if m and n else n and f"n = {n:.0f}"
-    facts = ", ".join(filter(None, [matrix, size]))
-    return facts and f"Φ: {facts}."
+    size = f"{m:.0f}×{n:.0f}" if m and n else n and f"{n:.0f} columns"
+    facts = {
+        "Φ": ", ".join(filter(None, [matrix, size])),
+        "Regulariser": fixed(table, "regulariser") and _regulariser_name(table),
+    }
+    return " ".join(f"{name}: {fact}." for name, fact in facts.items() if fact)

@@ -26,7 +26,7 @@ _MOST_CURVES = 12
 _PREDICTED = "predicted transition"
 _LABELS = {
     "delta": "undersampling $δ = m/n$",
-    "rho": "non-zeros per measurement $ρ$",
+    "rho": "sparsity $ρ$ = non-zeros/$m$",
     "m": "measurements $m$",
 }
 
@@ -61,7 +61,7 @@ def figures(
 def _figure(table: xr.Dataset) -> Figure:
     figure, (ax,) = analysis.panels()
     plot_phase_transition(table, ax=ax)
-    analysis.add_caption(figure, theory.describe_matrix(table))
+    analysis.add_caption(figure, theory.describe_model(table))
     return figure
 
 
@@ -90,7 +90,7 @@ def plot_phase_transition(probabilities: xr.Dataset, *, ax: Axes | None = None) 
                 _lay_over(ax, xr.DataArray(crossing), swept[0], curve, others)
     elif others:
         ax = _plot_transitions(table, others[0], ax)
-        ax.set_ylabel(f"{labels[sparsity]} at 50% success")
+        ax.set_ylabel(f"{labels[sparsity]}\nat which half the trials succeed")
     else:
         ax = _plot_map(table, ax)
         ax.set_ylabel(labels[sparsity])
@@ -100,7 +100,8 @@ def plot_phase_transition(probabilities: xr.Dataset, *, ax: Axes | None = None) 
 
 def _plot_map(table: xr.Dataset, ax: Axes | None) -> Axes:
     rows, sparsity = _axes_names(table)
-    ax = analysis.plot_heat_map(table.probability, rows, sparsity, ax=ax)
+    probability = table.probability.assign_attrs(symbol="probability of success")
+    ax = analysis.plot_heat_map(probability, rows, sparsity, ax=ax)
     ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
     # An n that follows the axis is not known beyond the grid.
     curve = _predicted_curve(table, table[rows].values if sources(table, "n") else ax.get_xlim())

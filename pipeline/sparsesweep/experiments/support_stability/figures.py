@@ -26,7 +26,7 @@ _AXES = ("k", "alpha", "inv_alpha")
 _CURVE_POINTS = 25
 _PREDICTED = "predicted 50%"
 _EXCESS_LABEL = "allowed excess $s_e$"
-_SUCCESS = "x⁰ is identifiable, and its extended support exceeds its support by at most sₑ."
+_SUCCESS = "x⁰ is identifiable, and its support grows by at most the allowed excess."
 
 
 def figures(
@@ -195,7 +195,7 @@ def figure3(probabilities: xr.Dataset) -> Figure:
     if table.k.size > 1:
         figure.colorbar(_excess_scale(table), ax=axes, label=_EXCESS_LABEL)
         analysis.add_legend(figure, loc="outside lower center", ncols=3)
-    analysis.add_caption(figure, theory.describe_matrix(table))
+    analysis.add_caption(figure, theory.describe_model(table))
     return figure
 
 
@@ -232,5 +232,5 @@ def figure4(probabilities: xr.Dataset) -> Figure:
             ax.set_xlabel(theory.k_label(table))
             k = _predicted_k(table, table.inv_alpha)[0]
             analysis.plot_prediction(k, "k", ax=ax, label=_PREDICTED)
-    analysis.add_caption(figure, theory.describe_matrix(table))
+    analysis.add_caption(figure, theory.describe_model(table))
     return figure
