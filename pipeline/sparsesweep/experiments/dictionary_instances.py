@@ -24,9 +24,9 @@ from sparsesweep.models.dictionary_signals import INEXACT_LAWS, LEAST_SNR
 
 SYMBOLS = {
     "lam": "λ",
-    "k": "atoms in a signal, $k$",
-    "samples": "signals, $n$",
-    "r": r"radius $r = \|D - D^\circ\|_F$",
+    "k": "sparsity $k$",
+    "samples": "samples $n$",
+    "r": "radius $r$",
     "snr": "SNR (dB)",
     "outlier_energy": r"outlier energy $\|X_\mathrm{out}\|_F^2\,/\,\|X_\mathrm{in}\|_F^2$",
     "recovered": "share of the atoms found",

@@ -16,7 +16,7 @@ _LEAST_RADIUS, _PIXELS_PER_LEAF = 3, 32
 _PATCHES_PER_TILE, _TILES_PER_SIDE = 4, 4  # along one side; tiles shrink to make that many
 
 
-def dead_leaves(side: int = 256, seed: Seed = 0) -> Floats:
+def dead_leaves(side: int = 512, seed: Seed = 0) -> Floats:
     """Return a side×side image of grey discs that hide one another, with levels from 0 to 1.
 
     Radii have the density r⁻³, so that it has edges at all scales, as a photograph does.

@@ -32,8 +32,7 @@ OUTPUTS = {
     "stop_reason": ss.Output("why learning stopped", categories=get_args(Stop)),
 }
 LABELS = {
-    "p": "atoms, $p$",
-    "samples": "training signals, $n$",
+    "p": "atoms $p$",
     "held_out_cost": "held-out cost $F(D)$",
     "omp_error": r"held-out error $\|X - DA\|_F\,/\,\|X\|_F$",
 }

@@ -33,7 +33,11 @@ def plot_landscape(results: Results, *, ax: Axes | None = None) -> Axes:
     )
     theory: list[tuple[str, str, dict[str, Any]]] = [
         ("expected_rise", "Proposition 1: expectation", {}),
-        ("expected_rise_bound", "Proposition 2: its bound", {"linestyle": "-", "linewidth": 0.9}),
+        (
+            "expected_rise_bound",
+            "Proposition 2: its bound",
+            {"ls": "-", "lw": 0.9, "color": analysis.ink()},
+        ),
     ]
     for name, label, look in theory:
         middle = analysis.quartiles(results[name] / results.r**2).middle
@@ -45,12 +49,13 @@ def plot_landscape(results: Results, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _shade(ax: Axes, applies: xr.DataArray, label: str | None) -> None:
+def _shade(ax: Axes, applies: xr.DataArray, label: str, hatch: str | None = None) -> None:
     others = [dim for dim in applies.dims if dim != "r"]
     always = analysis.evaluated((applies != 0).all(others) & (applies == 1).any(others))
     if always.any():
-        span: Any = {"transform": ax.get_xaxis_transform(), "color": analysis.ink(0.08), "lw": 0}
-        ax.fill_between(applies.r, 0, 1, where=always, label=label, zorder=0, **span)
+        span: Any = {"transform": ax.get_xaxis_transform(), "zorder": 0, "lw": 0, "hatch": hatch}
+        span |= {"facecolor": analysis.ink(0.08), "edgecolor": analysis.ink(0.25)}
+        ax.fill_between(applies.r, 0, 1, where=always, label=label, **span)
 
 
 def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
@@ -68,13 +73,13 @@ def _figure(results: xr.Dataset) -> Figure:
     analysis.plot_probability(ss.success_probability(results), "r", ax=positive, legend=False)
     positive.set_ylabel("P(no lower point is found)")
     analysis.plot_mean(ss.mean_output(results, "signs_recovered"), "r", ax=signs, legend=False)
-    _shade(signs, results.signs_guaranteed, None)
+    _shade(signs, results.signs_guaranteed, "Proposition 3 applies", hatch="///")
     signs.set(ylim=(-0.03, 1.03), ylabel="mean share with the true signs")
     analysis.add_legend(figure)
     analysis.add_caption(
         figure,
         "Left: medians and quartiles. Middle: a search finds no point of the sphere below D°, "
-        "which does not prove that there is none. Right: codes at the lowest point found; "
-        "Proposition 3 applies where it is shaded. Both with 95% intervals.",
+        "which does not prove that there is none. Right: codes at the lowest point found. "
+        "Both with 95% intervals.",
     )
     return figure

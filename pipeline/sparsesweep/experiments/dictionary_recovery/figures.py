@@ -33,13 +33,19 @@ def plot_dictionary_error(
     started from the true dictionary.
     """
     results = analysis.as_dataset(results)
+    ax = _plot_error(results, x, ax=ax, legend=legend)
+    if _values(results, "start") == ["reference"]:
+        ax.set_ylabel(f"{ax.get_ylabel()}\n" r"(started from $D^\circ$)")
+    return ax
+
+
+def _plot_error(results: xr.Dataset, x: Hashable, *, ax: Axes | None, legend: bool = True) -> Axes:
     analysis.require_dimension(results.error, str(x))
     error = analysis.quartiles(results.error.where(results.converged != 0))
     ax = analysis.plot_curves(
         error.middle, x, lower=error.lower, upper=error.upper, ax=ax, legend=legend
     )
-    start = "\n" r"(started from $D^\circ$)" if _values(results, "start") == ["reference"] else ""
-    ax.set_ylabel(r"median error $\|D - D^\circ\|_F$" + start)
+    ax.set_ylabel(r"median error $\|D - D^\circ\|_F$")
     if (error.middle > 0).any():
         ax.set_yscale("log")
     return ax
@@ -51,8 +57,8 @@ def figures(
     if results is not None:
         probabilities = ss.success_probability(results)
         if analysis.by_importance(probabilities, MAX_PANELS):
-            errors = _figures("error", results[["error", "converged"]], plot_dictionary_error)
-            meaning = "Medians and quartiles, less any runs that did not converge."
+            errors = _figures("error", results[["error", "converged"]], _plot_error)
+            meaning = "Medians and quartiles, less any runs that were cut short."
             yield from _captioned(errors, meaning, *_starts(results))
     if probabilities is None:
         return
@@ -62,7 +68,10 @@ def figures(
     else:
         yield from _captioned(analysis.probability_figures(probabilities, "success"), *notes)
     if results is not None and analysis.evaluated((results.recovered < 1).any()):
-        yield from _captioned(analysis.mean_figures(ss.mean_output(results, "recovered")), *notes)
+        found = ss.mean_output(results, "recovered")
+        found = found.assign(lower=found.lower.clip(0, 1), upper=found.upper.clip(0, 1))
+        if found.dims:
+            yield from _captioned(_figures("found", found, analysis.plot_mean), *notes)
 
 
 def _figures(

@@ -1,0 +1,107 @@
+"""K-SVD and MOD against dictlearn, ksvd, and the OMP of SPAMS in a NumPy loop, on one thread.
+
+All start from the same signals and do the same number of iterations. For K-SVD the peers take the
+cheaper approximate update, one power step an atom, where ours converges to the rank-one fit. They
+do not look for duplicate atoms. The cost of every dictionary is measured with the same OMP.
+"""
+
+import functools
+
+import dictlearn
+import ksvd
+import numpy as np
+import scipy.linalg
+import spams
+from sklearn.datasets import load_sample_image
+from sklearn.feature_extraction.image import extract_patches_2d
+
+from benchmarks.timing import heading, row, timed
+from sparsesweep import dictionary as dl
+
+# m, p, k, signals, iterations. The first is the standard test.
+PLANTED = [
+    (20, 50, 3, 1500, 80),
+    (11, 23, 2, 500, 40),
+    (37, 101, 4, 7001, 20),
+    (20, 50, 3, 60_000, 8),
+    (128, 512, 12, 10_000, 4),
+]
+
+
+def planted(m, p, k, n, iterations):
+    model = dl.SignalModel(k, "gaussian", noise="gaussian", snr=20)
+    X = model.draw(dl.reference_dictionary("spherical", m, p), n, seed=1)[0]
+    return f"{m}×{p}, k = {k}, {n:,} signals", X, p, k, iterations
+
+
+def patches(side, p, k, n, iterations):
+    image = load_sample_image("china.jpg").mean(axis=2) / 255
+    rows = extract_patches_2d(image, (side, side), max_patches=n, random_state=0).reshape(n, -1)
+    rows -= rows.mean(axis=1, keepdims=True)
+    X = rows[np.linalg.norm(rows, axis=1) > 0.01].T
+    return f"patches {side**2}×{p}, k = {k}, {X.shape[1]:,} signals", X, p, k, iterations
+
+
+def spams_ksvd(X, D, k, iterations):
+    D = D.copy(order="F")
+    for _ in range(iterations):
+        A = spams.omp(X, D, L=k, numThreads=1)
+        residuals, A = X.T - A.T @ D.T, A.tocsr()
+        for j in np.flatnonzero(np.diff(A.indptr)):
+            entries = slice(A.indptr[j], A.indptr[j + 1])
+            users, a = A.indices[entries], A.data[entries]
+            E = scipy.linalg.blas.dger(1.0, D[:, j], a, a=residuals[users].T, overwrite_a=True)
+            d = E @ a
+            D[:, j] = d = d / np.sqrt(d @ d)
+            residuals[users] = scipy.linalg.blas.dger(-1.0, d, d @ E, a=E, overwrite_a=True).T
+    return D
+
+
+def spams_mod(X, D, k, iterations):
+    for _ in range(iterations):
+        A = spams.omp(X, np.asfortranarray(D), L=k, numThreads=1)
+        ridge = 1e-10 * np.eye(D.shape[1])  # keeps an unused atom
+        D = np.linalg.solve((A @ A.T).toarray() + ridge, A @ X.T + ridge @ D.T).T
+        D /= np.linalg.norm(D, axis=0)
+    return D
+
+
+def dictlearn_learn(algorithm, X, D, k, iterations):
+    options = {"n_nonzero_coefs": k, "max_iter": iterations, "dict_init": D.T, "random_state": 0}
+    learner = dictlearn.DictionaryLearning(D.shape[1], fit_algorithm=algorithm, **options)
+    return learner.fit(X.T).components_.T
+
+
+def ksvd_package(X, D, k, iterations):
+    """It codes with scikit-learn's OMP, and has no argument for the start."""
+    learner = ksvd.ApproximateKSVD(D.shape[1], iterations, tol=0, transform_n_nonzero_coefs=k)
+    learner._initialize = lambda _: D.T.copy()
+    return learner.fit(X.T).components_.T
+
+
+def compare(ours, loop, libraries, name, X, p, k, iterations):
+    X = np.asfortranarray(X)  # as SPAMS requires
+    start = ours(X, p, k, max_iterations=0).dictionary
+    fit, seconds = timed(lambda: ours(X, p, k, init=start, max_iterations=iterations), 3)
+    D, theirs = timed(lambda: loop(X, start, k, iterations), 2)
+    peer_cost = ours(X, p, k, init=D, max_iterations=0).cost
+    # The libraries are so much slower that part of their work shows their rate.
+    few = max(2, iterations // 8)
+    rates = [timed(functools.partial(learn, X, start, k, few))[1] / few for learn in libraries]
+    rates = [seconds / fit.iterations, theirs / iterations, *rates]
+    row(name, *(1e3 * rate for rate in rates), fit.cost / peer_cost, min(rates[1:]) / rates[0])
+
+
+def main():
+    cases = [*(planted(*case) for case in PLANTED), patches(8, 256, 8, 20_000, 6)]
+    approximate, optimal = (functools.partial(dictlearn_learn, name) for name in ("aksvd", "mod"))
+    for method, ours, loop, libraries in [
+        ("K-SVD", dl.ksvd, spams_ksvd, {"dictlearn": approximate, "ksvd": ksvd_package}),
+        ("MOD", dl.mod, spams_mod, {"dictlearn": optimal}),
+    ]:
+        ours(np.eye(2), 2, 1)  # compiles, as the next line does for dictlearn
+        optimal(np.eye(2), np.eye(2), 1, 1)
+        columns = "sparsesweep", "SPAMS in a loop", *libraries, "final cost / the loop's"
+        heading(f"{method}, ms an iteration", "data", *columns, "× best peer")
+        for case in cases:
+            compare(ours, loop, libraries.values(), *case)
