@@ -6,6 +6,7 @@ do not look for duplicate atoms. The cost of every dictionary is measured with t
 """
 
 import functools
+import warnings
 
 import dictlearn
 import ksvd
@@ -22,9 +23,9 @@ from sparsesweep import dictionary as dl
 PLANTED = [
     (20, 50, 3, 1500, 80),
     (11, 23, 2, 500, 40),
-    (37, 101, 4, 7001, 20),
-    (20, 50, 3, 60_000, 8),
-    (128, 512, 12, 10_000, 4),
+    (37, 101, 4, 7001, 40),
+    (20, 50, 3, 60_000, 20),
+    (128, 512, 12, 5000, 20),
 ]
 
 
@@ -79,21 +80,27 @@ def ksvd_package(X, D, k, iterations):
     return learner.fit(X.T).components_.T
 
 
+def rate_of(learn, few):
+    """The libraries are slow, so time a few iterations, and leave out their set-up."""
+    return (timed(lambda: learn(1 + few))[1] - timed(lambda: learn(1))[1]) / few
+
+
 def compare(ours, loop, libraries, name, X, p, k, iterations):
     X = np.asfortranarray(X)  # as SPAMS requires
     start = ours(X, p, k, max_iterations=0).dictionary
     fit, seconds = timed(lambda: ours(X, p, k, init=start, max_iterations=iterations), 3)
     D, theirs = timed(lambda: loop(X, start, k, iterations), 2)
     peer_cost = ours(X, p, k, init=D, max_iterations=0).cost
-    # The libraries are so much slower that part of their work shows their rate.
-    few = max(2, iterations // 8)
-    rates = [timed(functools.partial(learn, X, start, k, few))[1] / few for learn in libraries]
+    rates = [
+        rate_of(functools.partial(learn, X, start, k), iterations // 10) for learn in libraries
+    ]
     rates = [seconds / fit.iterations, theirs / iterations, *rates]
     row(name, *(1e3 * rate for rate in rates), fit.cost / peer_cost, min(rates[1:]) / rates[0])
 
 
 def main():
-    cases = [*(planted(*case) for case in PLANTED), patches(8, 256, 8, 20_000, 6)]
+    warnings.filterwarnings("ignore", "Orthogonal matching pursuit ended prematurely")
+    cases = [*(planted(*case) for case in PLANTED), patches(8, 256, 8, 10_000, 20)]
     approximate, optimal = (functools.partial(dictlearn_learn, name) for name in ("aksvd", "mod"))
     for method, ours, loop, libraries in [
         ("K-SVD", dl.ksvd, spams_ksvd, {"dictlearn": approximate, "ksvd": ksvd_package}),

@@ -23,13 +23,13 @@ from sparsesweep.dictionary.lasso.simd import (
 )
 
 _RIDGE = 1e-12  # on MOD's step, times the diagonal, for codes whose rows are dependent
-# Power iteration ends when a step adds less than this share to the energy that is fitted.
-_LEAST_GAIN, _MOST_STEPS = 1e-6, 100
+# Power iteration ends at this 1 − cos between two steps; the fit is then about that near the best.
+_LEAST_TURN, _MOST_STEPS = 1e-6, 100
 
 
 class Update(NamedTuple):
     D: Floats  # its atoms may have any length
-    errors: Floats  # of each signal; only their order matters
+    errors: Floats  # of each signal before the update; only their order matters
 
 
 class Users(NamedTuple):
@@ -87,32 +87,36 @@ def _sweep(
     for i in range(len(E)):
         for entry in range(codes.starts[i], codes.starts[i + 1]):
             _add(row(E, i), -codes.values[entry], row(atoms, codes.atoms[entry]), width)
+        errors[i] = _dot(row(E, i), row(E, i), width)
     for j in range(p):
         d, first, last = row(atoms, j), users.starts[j], users.starts[j + 1]
         for user in range(first, last):
             _add(row(E, users.signals[user]), a[user], d, width)
             _add(new, a[user], row(E, users.signals[user]), width)
         # Power iteration on those rows of E, from the old coefficients: d ∝ Eᵀa, and a = Ed.
-        fitted = 0.0
         for _ in range(_MOST_STEPS):
-            length = np.sqrt(_dot(new, new, width))
-            if length == 0:
+            if _turn(d, new, width) <= _LEAST_TURN:
                 break
-            for entry in range(width):
-                d[entry], new[entry] = new[entry] / length, 0.0
-            before, fitted = fitted, 0.0
             for user in range(first, last):
-                a[user] = _dot(row(E, users.signals[user]), d, width)
-                _add(new, a[user], row(E, users.signals[user]), width)
-                fitted += a[user] ** 2
-            if fitted - before <= _LEAST_GAIN * fitted:
-                break
+                e = row(E, users.signals[user])
+                _add(new, _dot(e, d, width), e, width)
+        _turn(d, new, width)
         for user in range(first, last):
-            _add(row(E, users.signals[user]), -a[user], d, width)
-        for entry in range(width):
-            new[entry] = 0.0
-    for i in range(len(E)):
-        errors[i] = _dot(row(E, i), row(E, i), width)
+            e = row(E, users.signals[user])
+            _add(e, -_dot(e, d, width), d, width)
+
+
+@inlined
+def _turn(d: Pointer, new: Pointer, width: int) -> float:
+    """Point d along `new`, unless that is 0, and clear `new`. Return 1 − cos of the angle."""
+    length = np.sqrt(_dot(new, new, width))
+    if length == 0:
+        return 0.0
+    turn: float = 1 - _dot(d, new, width) / length
+    for block in range(0, width, LANES):
+        store(d, block, multiply_add(1 / length, load(new, block), zeros()))
+        store(new, block, zeros())
+    return turn
 
 
 @inlined

@@ -20,8 +20,10 @@ from sparsesweep.dictionary.lasso.fallback import code_by_nnls
 from sparsesweep.dictionary.lasso.memory import allocate, padded_width
 from sparsesweep.dictionary.lasso.signal_loops import Codes, Lasso, Summary
 from sparsesweep.dictionary.lasso.simd import padded
+from sparsesweep.models.dictionaries import MAX_ATOMS
 
 BATCH = 8192
+_ALIASING = 256  # rows a multiple of this apart would crowd into a few sets of the cache
 Batch = TypeVar("Batch")
 Result = TypeVar("Result")
 
@@ -72,6 +74,8 @@ class Coder:
 
     def __init__(self, D: Floats, lam: float) -> None:
         (m, p), width = D.shape, padded_width(D.shape[1])
+        if width % _ALIASING == 0 and width < MAX_ATOMS:
+            width = padded_width(width + 1)
         columns, self.gram, self.D = padded(m, width), padded(width, width), D
         columns[:, :p] = D
         loops.correlate(columns, signals=as_rows(D), start=0, stop=p, out=self.gram)
