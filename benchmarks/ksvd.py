@@ -19,6 +19,7 @@ from sklearn.feature_extraction.image import extract_patches_2d
 from benchmarks.timing import heading, row, timed
 from sparsesweep import dictionary as dl
 
+STARTS, SMALL = 10, 100_000  # the cost depends on the start, so small cases average several
 # m, p, k, signals, iterations. The first is the standard test.
 PLANTED = [
     (20, 50, 3, 1500, 80),
@@ -87,15 +88,18 @@ def rate_of(learn, few):
 
 def compare(ours, loop, libraries, name, X, p, k, iterations):
     X = np.asfortranarray(X)  # as SPAMS requires
-    start = ours(X, p, k, max_iterations=0).dictionary
-    fit, seconds = timed(lambda: ours(X, p, k, init=start, max_iterations=iterations), 3)
-    D, theirs = timed(lambda: loop(X, start, k, iterations), 2)
-    peer_cost = ours(X, p, k, init=D, max_iterations=0).cost
-    rates = [
-        rate_of(functools.partial(learn, X, start, k), iterations // 10) for learn in libraries
-    ]
-    rates = [seconds / fit.iterations, theirs / iterations, *rates]
-    row(name, *(1e3 * rate for rate in rates), fit.cost / peer_cost, min(rates[1:]) / rates[0])
+    runs = []
+    for seed in range(STARTS if X.size < SMALL else 1):
+        start = ours(X, p, k, seed, max_iterations=0).dictionary
+        learn = functools.partial(ours, X, p, k, init=start, max_iterations=iterations)
+        fit, seconds = timed(learn, 2)
+        D, theirs = timed(functools.partial(loop, X, start, k, iterations), 2)
+        peer_cost = ours(X, p, k, init=D, max_iterations=0).cost
+        runs.append([seconds / fit.iterations, theirs / iterations, fit.cost, peer_cost])
+    *rates, cost, peer_cost = np.mean(runs, axis=0).tolist()
+    for peer in libraries:
+        rates.append(rate_of(functools.partial(peer, X, start, k), iterations // 10))
+    row(name, *(1e3 * rate for rate in rates), cost / peer_cost, min(rates[1:]) / rates[0])
 
 
 def main():
