@@ -1,6 +1,7 @@
 """Which columns are in J for certain, and which may be. docs/mathematics.md has the argument."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -8,12 +9,13 @@ import scipy.linalg
 from sparsesweep.core.arrays import Floats, Mask
 from sparsesweep.core.compilation import compiled
 from sparsesweep.recovery.norms import largest, norm
-from sparsesweep.recovery.problem import Problem, Solution
-from sparsesweep.recovery.proof import clean_residual, objective, violations
+from sparsesweep.recovery.problem import GroupProblem, Problem, Solution
+from sparsesweep.recovery.proof import clean_residual
 from sparsesweep.recovery.tolerances import (
     FADED,
     FLAT,
     NO_TIE,
+    SAFETY,
     SUM_ERROR,
     TIE,
     TIE_SPREAD,
@@ -22,13 +24,19 @@ from sparsesweep.recovery.tolerances import (
 )
 
 
+class Support(NamedTuple):
+    certain: Mask
+    possible: Mask
+    regular: bool
+
+
 def certain_and_possible(problem: Problem, solution: Solution) -> tuple[Mask, Mask]:
     active = problem.fixed | (solution.x != 0)
     if solution.sharp:
         return active, active
     if not problem.linear and solution.settled and _has_exact_ties(problem, solution):
         # p is unique, and a column can be saturated although its multiplier is zero.
-        saturated = np.abs(solution.eta) >= 1 - NO_TIE
+        saturated = problem.fixed | (problem.penalty.closeness(solution.eta) >= 1 - NO_TIE)
         return saturated, saturated
     return _within_the_gap(problem, solution)
 
@@ -50,7 +58,7 @@ def graded(Phi: Floats) -> bool:
 
 
 def _has_exact_ties(problem: Problem, solution: Solution) -> bool:
-    slack, p, r = np.abs(1 - np.abs(solution.eta)), solution.p, problem.Phi @ solution.x
+    slack, p, r = np.abs(problem.violations(solution.eta)), solution.p, problem.Phi @ solution.x
     # For large α, p = |r|^(α−1) is graded too.
     lost = (np.abs(p) < TIE * largest(p)) & (np.abs(r) > FLAT * largest(r))
     tie = max(TIE, TIE_SPREAD * largest(slack[problem.fixed | (solution.x != 0)]))
@@ -65,9 +73,9 @@ def _within_the_gap(problem: Problem, solution: Solution) -> tuple[Mask, Mask]:
     r = clean_residual(problem, solution.x)
     x, r = solution.x / norm(r, problem.alpha), r / norm(r, problem.alpha)
     blur = SUM_ERROR * (np.abs(p) @ np.abs(Phi))
-    miss = np.maximum(violations(solution.eta, problem.s, fixed), 0) + blur
-    epsilon = abs(N + objective(x, problem.s, fixed)) + miss @ np.abs(x) + N * largest(miss - blur)
-    slack = 1 - np.abs(solution.eta) - blur
+    miss = np.maximum(problem.violations(solution.eta), 0) + blur
+    epsilon = abs(N + problem.objective(x)) + miss @ np.abs(x) + N * largest(miss - blur)
+    slack = 1 - problem.penalty.closeness(solution.eta) - blur
 
     # Every optimal p is within ε/|x_j| of saturating j. A column that none saturates is out.
     held = np.where(fixed, 0, 2 * epsilon / np.abs(x)) + miss
@@ -119,3 +127,21 @@ def _reach(T: Floats, C: Floats, c: Floats, a: Floats) -> Floats:
     Lambda = scipy.linalg.solve_triangular(R, (T @ Q[: len(a)]).T, check_finite=False).T
     bound: Floats = np.abs(Lambda) @ (c + SUM_ERROR) + np.abs(T - Lambda @ C).sum(axis=1)
     return np.where(np.isnan(bound), math.inf, bound)
+
+
+def of_groups(problem: GroupProblem, solution: Solution) -> Support:
+    """A margin counts if it is far beyond the solver's doubt. Small ones may be exact ties."""
+    fixed, slack = problem.fixed_groups, -problem.violations(solution.eta)
+    terms = np.sqrt(problem.mean_squares) * problem.penalty.sizes(solution.x)
+    clear = max(SAFETY * solution.doubt, NO_TIE / SAFETY)
+    certain = fixed | (terms > clear * largest(terms))
+    possible = certain | (terms > 0) | (slack <= clear)
+    strictly_convex = 1 < problem.alpha < math.inf
+    if (certain == possible).all():
+        # The closed form for α = 1 and ∞ needs a square system, which products do not show.
+        has_form = strictly_convex or problem.paired or not problem.penalty.entrywise
+        return Support(certain, certain, solution.injective and has_form)
+    tied = problem.alpha == 2 and solution.settled and (np.abs(slack[possible]) <= TIE).all()
+    if tied and problem.block is not None and not graded(problem.block):
+        return Support(possible, possible, False)
+    return Support(certain, possible, False)
