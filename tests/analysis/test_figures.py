@@ -134,7 +134,7 @@ def test_another_criterion_is_not_drawn_as_figure3(tmp_path):
 
 def test_any_experiments_probabilities_can_be_drawn(tmp_path):
     table = ss.success_probability(sweep("mine", {"success": lambda g: g.k < 2}, k=[1, 2]))
-    table.attrs |= {"experiment": "dictionary-recovery", "built_in": 1}
+    table.attrs |= {"experiment": "dictionary-landscape", "built_in": 1}
     assert ss.analysis.save_figures(table, tmp_path)[0].name == "probability.png"
 
 

@@ -10,7 +10,7 @@ from sparsesweep.experiment.instances import handed_over
 from sparsesweep.experiment.seeds import Draws
 from sparsesweep.experiments.dictionary_landscape.trial import dictionary_landscape
 from sparsesweep.experiments.dictionary_recovery.figures import figures
-from sparsesweep.experiments.dictionary_recovery.trial import check, dictionary_recovery
+from sparsesweep.experiments.dictionary_recovery.trial import OUTPUTS, check, dictionary_recovery
 
 SMALL = {"m": 16, "k": 2, "samples": 2000, "lam": 0.1, "noise_level": 0.01}
 
@@ -144,6 +144,16 @@ def test_ksvd_is_judged_after_its_iterations_and_figures_admit_a_head_start(clie
         for _, figure in figures(results.assign_coords(start=start)):
             caption = " ".join(word for text in figure.texts for word in text.get_text().split())
             assert ("started from the true dictionary" in caption) == admitted
+
+
+def test_a_store_from_before_an_output_was_added_grows_and_replays(client, tmp_path):
+    workflow = {"experiment": "dictionary-recovery", "parameters": SMALL | {"samples": 50}}
+    with pytest.MonkeyPatch.context() as earlier:
+        earlier.delitem(OUTPUTS, "unused_atoms")
+        ss.run(workflow | {"trials": 1}, tmp_path, client, progress=False)
+    results = ss.run(workflow | {"trials": 2}, tmp_path, client, progress=False)
+    assert results.unused_atoms.isnull().values.tolist() == [True, False]
+    assert ss.replay(tmp_path, trial=0).differences == []
 
 
 @pytest.mark.parametrize("law", ["gaussian", "spike-and-slab", "compressible"])

@@ -30,6 +30,7 @@ from sparsesweep.sweep.workflow.loading import Workflow
 from sparsesweep.sweep.workflow.settings import Settings
 from sweepstore.backend import Backend, open_backend
 from sweepstore.blocks import read_block
+from sweepstore.history import read_history
 from sweepstore.layout import Layout, Value, cell_name
 from sweepstore.output import Status
 from sweepstore.plans import read_layout
@@ -136,12 +137,12 @@ def replay(store: str | os.PathLike[str], /, experiment: Any = None, **cell: Any
     if not any(program.sparse_types.values()):  # else its matrices may be too large for that
         instance = {k: a.toarray() if hasattr(a, "toarray") else a for k, a in instance.items()}
     outputs = {} if isinstance(result, BaseException) else named_outputs(result)
-    status, stored = _stored(backend, layout, position)
+    status, stored, never_had = _stored(backend, layout, position)
     differences = []
     if status == Status.DONE and outputs:
         collector = Collector(layout.schema.outputs, declared=True, parameters=[])
         now = collector.take(iter([(0, outputs, 0.0)]), 0).values(0)
-        differences = differing(stored, now, found.varying)
+        differences = differing(stored, now, [*found.varying, *never_had])
     if differences:
         warnings.warn(f"Not as stored: {', '.join(differences)}.", stacklevel=2)
     return Replay(coordinates, status, stored, outputs, error, instance, differences)
@@ -182,7 +183,12 @@ def _locate(layout: Layout, workflow: Workflow, cell: Mapping[str, Any]) -> list
     return position
 
 
-def _stored(backend: Backend, layout: Layout, position: list[int]) -> tuple[Status, dict[str, Any]]:
-    index, within = np.divmod(position, layout.schema.chunks)
-    block = read_block(backend, layout.schema, tuple(index.tolist()))
-    return Status(block.status[*within]), stored_outputs(block, layout.schema, within.tolist())
+def _stored(
+    backend: Backend, layout: Layout, position: list[int]
+) -> tuple[Status, dict[str, Any], list[str]]:
+    """The cell's status, its outputs, and those that the code which computed it did not have."""
+    at, within = np.divmod(position, layout.schema.chunks)
+    block = read_block(backend, layout.schema, index := tuple(at.tolist()))
+    lacking = read_history(backend, layout).cells_lacking(block, index)
+    outputs = stored_outputs(block, layout.schema, within.tolist())
+    return Status(block.status[*within]), outputs, [n for n in lacking if lacking[n][*within]]
