@@ -31,6 +31,16 @@ def test_omp_stops_when_no_atom_would_help():
     np.testing.assert_allclose(D @ codes, D @ np.linalg.pinv(D) @ X, atol=1e-12)
 
 
+@pytest.mark.parametrize("width", [0.03, 0.1, 0.5])
+def test_nearly_dependent_atoms_never_make_a_fit_worse(width):
+    D = np.exp(-((np.subtract.outer(np.linspace(0, 1, 40), np.linspace(0, 1, 256)) / width) ** 2))
+    X = np.c_[planted(40, 50, 3, 50)[1], D[:, ::9] - D[:, 1::9]]
+    errors = [np.linalg.norm(X - D @ dl.omp_code(D, X, k), axis=0) for k in (1, 5, 12, 25, 40)]
+    assert (np.diff(errors, axis=0) <= 1e-3 * np.linalg.norm(X, axis=0)).all()
+    for learn in dl.ksvd, dl.mod:
+        assert learn(X, 256, 12, init=D, max_iterations=5).cost < np.mean(errors[2] ** 2) / 2
+
+
 def test_one_iteration_is_as_defined():
     start, X = planted(11, 19, 3, 300, snr=10)
     A = orthogonal_mp(start, X, n_nonzero_coefs=3)

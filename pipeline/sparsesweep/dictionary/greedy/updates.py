@@ -22,7 +22,7 @@ from sparsesweep.dictionary.lasso.simd import (
     zeros,
 )
 
-_RIDGE = 1e-12  # on MOD's step, times the diagonal, for codes whose rows are dependent
+_RIDGE = 1e-10  # on MOD's step, times the diagonal, for codes whose rows are dependent
 # Power iteration ends at this 1 − cos between two steps; the fit is then about that near the best.
 _LEAST_TURN, _MOST_STEPS = 1e-6, 100
 
@@ -45,14 +45,14 @@ def least_squares_update(coder: Coder, signals: Floats, codes: Codes) -> Update:
     errors, pull, AAt = coder.summarise(signals, codes)
     diagonal = np.einsum("ii->i", AAt)
     diagonal += np.where(diagonal > 0, _RIDGE * diagonal, 1)  # an unused atom stays where it is
-    step = scipy.linalg.lapack.dposv(AAt.T, pull[:, : len(coder.D)], overwrite_a=True)[1]
+    _, step, failed = scipy.linalg.lapack.dposv(AAt.T, pull[:, : len(coder.D)], overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("MOD cannot solve for the atoms: rounding makes AAᵀ indefinite")
     return Update(coder.D + step.T, errors)
 
 
 def rank_one_updates(coder: Coder, signals: Floats, codes: Codes) -> Update:
-    """K-SVD: each atom in turn, with its coefficients, becomes the best rank-one fit to what the
-    other atoms leave of the signals that use it.
-    """
+    """K-SVD: each atom in turn becomes the best rank-one fit to what the others leave unfitted."""
     (m, p), n = coder.D.shape, len(signals)
     atoms, residuals, errors = padded(p, m), padded(n, m), np.empty(n)
     atoms[:, :m], residuals[:, :m] = coder.D.T, signals

@@ -89,9 +89,11 @@ def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
         if analysis.evaluated((results[name] > 0).any()):
             yield from analysis.mean_figures(ss.mean_output(results, name))
     if "learned" in results and (cells := list(_cells_with_atoms(results))):
-        figure, _ = analysis.fill_panels(cells, _plot_cell, sharey=False)
+        figure, axes = analysis.fill_panels(cells, _plot_cell, sharey=False)
+        is_cut = any(len(ax.lines) == MAX_CURVES for ax in axes)
+        which = f"Up to {MAX_CURVES} atoms" if is_cut else "Atoms"
         analysis.add_caption(
-            figure, "Atoms of one trial, the most used first, each to its own scale."
+            figure, f"{which} of one trial, the most used first, each to its own scale."
         )
         yield "atoms", figure
 
