@@ -20,6 +20,7 @@ from sparsesweep.analysis.statistics.outcomes import status_counts
 from sparsesweep.analysis.statistics.summary import crossing_table, summary_table
 from sparsesweep.experiment.catalogue import recorded_experiment
 from sparsesweep.experiment.definition import Experiment
+from sweepstore.layout import RESERVED_NAMES
 from sweepstore.output import as_text
 
 MAX_ROWS = 300
@@ -64,7 +65,7 @@ def report(
         outputs={
             name: v.attrs["long_name"]
             for name, v in results.items()
-            if v.attrs.get("long_name", name) != name
+            if v.attrs.get("long_name", name) != name and name not in RESERVED_NAMES
         },
         errors=_recorded(results, "errors", [])[:MAX_ERRORS],
         workflow=_as_toml(_recorded(results, "workflow", {})),

@@ -69,6 +69,8 @@ def plot_curves(
         # A merged store has points that only other curves were run at.
         drawn_at = curve.notnull().to_dataarray("_part").any("_part").values
         at, curve = places[drawn_at], curve.isel({x: drawn_at})
+        if number:
+            look["fillstyle"] = "none"  # so that curves which coincide all show
         if not joined:
             at = at + _SPREAD * ((number + 0.5) / len(curves) - 0.5)
             look["linestyle"] = "none"

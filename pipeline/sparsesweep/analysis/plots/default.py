@@ -36,6 +36,7 @@ from sparsesweep.analysis.statistics.outcomes import (
 )
 from sparsesweep.analysis.statistics.probability import success_probability
 from sparsesweep.analysis.statistics.summary import transition_axis
+from sparsesweep.analysis.statistics.wording import meaning
 from sparsesweep.experiment.definition import Experiment
 
 Figures = Iterator[tuple[str, Figure]]
@@ -60,6 +61,7 @@ def default_figures(results: xr.Dataset, experiment: Experiment | None = None) -
             yield from mean_figures(mean_output(results, name))
         elif name != criterion:
             table, label = success_probability(results, name), symbol(results[name])
+            table.attrs |= {"success": "", "meaning": meaning(results, name)}
             yield from _figures(table, f"probability-{name}", f"probability of {label}")
 
 

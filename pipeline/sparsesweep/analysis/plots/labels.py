@@ -16,6 +16,7 @@ from sweepstore.output import as_text
 _POINTS_PER_INCH = 72
 _LETTER_WIDTH, _LINE_HEIGHT = 0.56, 1.3  # in font sizes, on the generous side
 _MOST_CAPTION_LINES = 5
+_NAMES_OF_LAMBDA = ("lam", "lambda_", "lmbda")  # Python keeps its own
 
 
 def plain(text: object) -> str:
@@ -30,6 +31,7 @@ def symbol(values: xr.DataArray) -> str:
     'α'
     """
     name = plain(values.name or "")
+    name = "λ" if name in _NAMES_OF_LAMBDA else name
     with suppress(KeyError):
         name = unicodedata.lookup(f"greek small letter {name}") if name.islower() else name
     return str(values.attrs.get("symbol", name.replace("_", " ")))
@@ -58,7 +60,7 @@ def setting(value: xr.DataArray) -> str:
 
 def described_table(table: xr.Dataset, has_intervals: bool) -> str:
     """What a table of probabilities or means holds, and on how many trials it rests."""
-    sentences = [str(table.attrs.get("meaning", "")) if "mean" in table else ""]
+    sentences = [str(table.attrs.get("meaning", ""))]
     if "probability" in table and table.attrs.get("success"):
         sentences = [f"Success: {table.attrs['success']}"]
     if {"probability", "mean"} & set(table) and "trials" in table and table["trials"].any():
@@ -82,7 +84,7 @@ def add_caption(figure: Figure, text: str) -> None:
         return
     caption = next((t for t in figure.texts if t.get_gid() == "caption"), None)
     caption = caption or figure.text(
-        0.01, 0.01, "", gid="caption", size="x-small", color=ink(0.75), va="bottom"
+        0.01, 0.01, "", gid="caption", size="small", color=ink(0.75), va="bottom"
     )
     width, height = figure.get_size_inches() * _POINTS_PER_INCH / float(caption.get_fontsize())
     lines = textwrap.wrap(

@@ -19,7 +19,7 @@ _PREFERRED = {
     "figure.titlesize": "medium",
     "legend.fontsize": "small",
     "legend.frameon": False,
-    "lines.markersize": 4,
+    "lines.markersize": 4.5,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts

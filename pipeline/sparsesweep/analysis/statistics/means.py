@@ -18,6 +18,7 @@ from sparsesweep.analysis.statistics.outcomes import (
     tally,
     without_clashes,
 )
+from sparsesweep.analysis.statistics.wording import meaning
 
 
 class Means(xr.Dataset):  # type: ignore[no-untyped-call]
@@ -48,10 +49,9 @@ def mean_output(results: Results, output: str, *, confidence: float = 0.95) -> M
     estimates = {"mean": mean, "lower": lower, "upper": upper, "trials": trials}
     table = xr.Dataset(estimates).assign(counts[["errors", "undecided", "pending"]].data_vars)
     table = described(table, results, confidence)
-    about = results[output].attrs if output in results else {}
-    labels = {"output": output} | {key: about[key] for key in ["symbol"] if key in about}
-    if about.get("long_name", output) != output:
-        labels["meaning"] = f"{output}: {about['long_name'].rstrip('.')}."
+    labels = {"output": output, "meaning": meaning(results, output)}
+    if output in results and "symbol" in results[output].attrs:
+        labels["symbol"] = results[output].attrs["symbol"]
     return Means(table.data_vars, table.coords, table.attrs | labels)
 
 

@@ -73,6 +73,7 @@ def applicable(results: xr.Dataset) -> xr.Dataset:
 
 
 def require_dimension(data: xr.DataArray, name: str) -> None:
+    """Raise ValueError unless `name` is a swept parameter."""
     swept = [str(dim) for dim in data.dims if dim != "trial"]
     if name not in swept:
         raise unknown("swept parameter", name, swept)

@@ -1,4 +1,4 @@
-"""A criterion of success in words, for tables and captions."""
+"""Criteria of success and outputs in words, for tables and captions."""
 
 from __future__ import annotations
 
@@ -26,6 +26,12 @@ def in_words(criterion: object, results: xr.Dataset, given: Mapping[str, Any] | 
     paragraph = (inspect.getdoc(criterion) or "").split("\n\n")[0] * inspect.isroutine(criterion)
     words = " ".join(paragraph.replace("`", "").split()) or _formula(criterion)
     return f"{words} Here {fixed}.".strip() if fixed else words
+
+
+def meaning(results: xr.Dataset, output: str) -> str:
+    """For example "error: ‖x − x⁰‖₂."; empty if the output has no description."""
+    description = results[output].attrs.get("long_name", output) if output in results else output
+    return "" if description == output else f"{output}: {description.rstrip('.')}."
 
 
 def _formula(function: Callable[..., Any]) -> str:
