@@ -11,6 +11,7 @@ from matplotlib.image import imread
 from scipy import stats
 
 import sparsesweep as ss
+from sparsesweep.experiments.noisy_recovery import figures as noisy_recovery
 
 METHODS = ["omp", "_mine", r"$\bad$"]
 
@@ -125,3 +126,31 @@ def test_the_users_style_is_followed(tmp_path):
     assert imread(png).shape[:2] == (150, 200)
     assert imread(png)[0, 0].tolist() == [0, 0, 0, 1]
     assert svg.name == "probability.svg"
+
+
+@pytest.mark.parametrize(
+    ("parameters", "expected", "bounds"),
+    [
+        ({}, [0.6, 0.8, 0.3, 0], [1]),
+        ({"regulariser": "group", "group_size": 2}, [1, 1, 0.3, 0.3], [1]),
+        ({"weights": "w.npy"}, [0.6, 0.8, 0.3, 0], []),
+    ],
+)
+def test_a_complex_certificate_is_drawn_as_what_is_bounded(parameters, expected, bounds):
+    vectors = {"eta": [0.6j, -0.8, 0.3, 0], "extended": [1, 1, 0, 0]}
+    cell = xr.Dataset({name: ("entry", v) for name, v in vectors.items()}, parameters)
+    *lines, eta = ss.analysis.plot_certificate(cell, ax=Figure().subplots()).lines
+    np.testing.assert_allclose(eta.get_ydata(), expected)
+    assert [line.get_ydata()[0] for line in lines] == bounds
+
+
+def test_noisy_figures_of_a_compressible_signal_over_snr_and_loss():
+    data = sweep(k=2, snr=[10, 20], alpha=[1, 2], method=["x"]).squeeze()
+    data = data.assign(error=data.error * data.alpha, result_snr=data.snr + data.error)
+    data = data.assign(dict.fromkeys(["predicted_support", "signs_recovered"], data.error * np.nan))
+    data = data.assign_coords(noise="uniform").assign_attrs(experiment="noisy-recovery", built_in=1)
+    drawn = dict(noisy_recovery.figures(data))
+    assert list(drawn) == ["losses", "snr"]
+    wins = [line.get_ydata().tolist() for line in drawn["losses"].axes[1].lines]
+    assert wins == [[1, 1], [0, 0]]
+    assert drawn["snr"].axes[0].lines[0].get_ydata().tolist() == [14.5, 24.5]

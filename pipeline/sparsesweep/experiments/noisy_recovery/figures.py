@@ -29,6 +29,7 @@ _EVENTS = {
     "in_interval": "τ is in the exact interval",
     "guaranteed": "Theorem 1 guarantees it",
 }
+_SUCCESS = "The support of x is the extended support J, and x has the signs of x⁰ on I."
 _MOST_TAUS = 5  # panels of one instance
 
 
@@ -48,7 +49,7 @@ def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
 
 
 def _support_figures(results: xr.Dataset, tau: str) -> Iterator[tuple[str, Figure]]:
-    observed = ss.success_probability(results)
+    observed = ss.success_probability(results).assign_attrs(success=_SUCCESS)
     if observed.undecided.any() and not observed.trials.any():
         return  # a compressible signal has no support to find
     level = "snr" if "snr" in results.dims else "noise_level"
@@ -190,8 +191,9 @@ def _losses(table: xr.Dataset, x: str) -> Figure:
         analysis.plot_mean(wins, x, ax=bottom)
         top.set(title=f"{noise} noise", ylabel="" if column else f"mean {_LABELS['error']}")
         bottom.set(ylim=(-0.03, 1.03), ylabel="" if column else "share with the least error")
-        if x in ("noise_level", "snr") and error["mean"].min() > 1e-12:
-            top.set_yscale("log")
+        least, most = float(error["mean"].min()), float(error["mean"].max())
+        if most > 10 * least > 1e-11:
+            top.set(yscale="log", ylim=(least / 2, most * 2))
     analysis.add_legend(figure)
     return figure
 
