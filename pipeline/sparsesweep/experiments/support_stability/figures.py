@@ -170,14 +170,9 @@ def _plot_one_k(table: xr.Dataset, ax: Axes) -> None:
     if (case := _gaussian_case(table)) and finite.any():
         m, n, model = case
         if (k := table.k.item()) * model.group_size <= n:
-            alpha = instances.loss(None, table.inv_alpha.item())
+            alpha, groups = instances.loss(None, table.inv_alpha.item()), k * model.groups_per_k
             mean = ss.expected_excess(
-                m,
-                n,
-                k * model.groups_per_k,
-                alpha,
-                model.regulariser,
-                complex_data=model.complex_data,
+                m, n, groups, alpha, model.regulariser, complex_data=model.complex_data
             )
             analysis.plot_prediction(float(mean), "max_excess", ax=ax, label="predicted mean")
 
