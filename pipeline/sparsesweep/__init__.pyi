@@ -30,6 +30,7 @@ from .experiment.definition import Status as Status
 from .experiment.definition import experiment as experiment
 from .experiment.instances import for_replay as for_replay
 from .experiment.seeds import Draws as Draws
+from .experiments.compare_algorithms.trial import compare_algorithms as compare_algorithms
 from .files.matrices import load_matrix as load_matrix
 from .files.matrices import load_vector as load_vector
 from .recovery.certificates import Certificate as Certificate
