@@ -1,8 +1,8 @@
 """The recovery algorithms against scikit-learn, SPAMS, pylops and cr-sparse, on one thread.
 
 Φ has unit Gaussian columns, as the peers need, and x⁰ Gaussian values. Every contender must return
-x⁰ to 1e-7 on each instance. A peer gets Φ in the form that suits it, and cr-sparse is compiled
-beforehand. Our times include checking and normalising Φ. None of the peers has AMP.
+x⁰ to 1e-7 on each instance. We get Φ in NumPy's usual C order, and check and normalise it. A peer
+gets it in the form that suits it, and cr-sparse is compiled beforehand. No peer has AMP.
 """
 
 import importlib

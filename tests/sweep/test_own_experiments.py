@@ -185,8 +185,9 @@ def test_matrix_files(tmp_path, monkeypatch):
 
 def test_the_example(tmp_path):
     shutil.copytree(Path(__file__).parents[2] / "examples", tmp_path / "examples")
-    overrides = {"trials": 10, "k": [2, 12, 40]}
-    results = run(tmp_path / "examples/omp_vs_l1.toml", tmp_path / "store", overrides=overrides)
-    probability = ss.success_probability(results).probability
-    assert probability.sel(k=[2, 40]).values.tolist() == [[1, 1], [0, 0]]
-    assert probability.sel(k=12, algorithm="l1") > probability.sel(k=12, algorithm="omp")
+    overrides = {"trials": 10, "k": [1, 10, 40]}
+    results = run(tmp_path / "examples/own_algorithm.toml", tmp_path / "store", overrides=overrides)
+    probability = ss.success_probability(results, lambda r: r.relative_error < 1e-6).probability
+    assert probability.sel(k=[1, 40]).values.tolist() == [[1, 1, 1], [0, 0, 0]]
+    middle = probability.sel(k=10, algorithm=["basis-pursuit", "omp", "thresholding"]).values
+    assert middle[0] > middle[1] > middle[2]

@@ -17,7 +17,7 @@ from sparsesweep.theory.phase_transition import amp_threshold
 
 
 def amp(
-    Phi: MatrixLike, y: ArrayLike, *, max_iterations: int = 3000, tolerance: float = TOLERANCE
+    Phi: MatrixLike, y: ArrayLike, *, max_iterations: int = 1000, tolerance: float = TOLERANCE
 ) -> Estimate:
     """Seek a sparse x with Φx ≈ y by soft thresholding, with no need to know its sparsity.
 

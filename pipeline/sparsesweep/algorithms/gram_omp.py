@@ -20,6 +20,9 @@ from sparsesweep.core.operators import Array
 NEGLIGIBLE = 1e-13  # a correlation, over ‖y‖, that rounding could explain
 DEPENDENT = 1e-14  # likewise a unit column's squared distance from those chosen
 _FINISHED = -1
+_SMALL_BATCH, _LARGE_BATCH, _FITS_IN_CACHE = 4, 16, 2**20  # Gram columns at once; entries of Φ
+# Up to so many multiplications, OpenBLAS need not repack a matrix, which doubles its speed here.
+_TILE, _LEAST_HEIGHT = 10**6, 32
 
 
 class Pursuit(NamedTuple):
@@ -69,7 +72,7 @@ def omp_one(
     those of the next most correlated columns, since one pass over Φ then serves several steps.
     """
     m, n = len(y), len(scales)
-    batch = 4 + k // 5
+    batch = _SMALL_BATCH if m * n <= _FITS_IN_CACHE else _LARGE_BATCH
     gram, slots, known = np.empty((2 * k + batch, n), y.dtype), np.empty(n, np.intp), 0
     for j in range(n):
         slots[j] = -1
@@ -88,7 +91,7 @@ def omp_one(
         for j in range(n):
             unknown[j] *= slots[j] < 0
         unknown[needed] *= 2  # so that no tie leaves it out
-        wanted = largest(unknown, min(batch, 2 * (k - steps)))
+        wanted = largest(unknown, min(batch, k - steps))
         columns = np.empty((len(wanted), m), y.dtype)
         for t, j in enumerate(wanted):
             slots[j] = known + t
@@ -175,14 +178,26 @@ def _substitute(state: Pursuit, steps: int) -> None:
 @compiled
 def _correlate(stored: Array, is_transposed: bool, scales: Floats, V: Array, out: Array) -> None:
     """Set each row of `out` to the correlations of the unit columns with that row of V."""
-    conjugate = np.empty(V.shape, V.dtype)
-    for t in range(len(V)):
-        for i in range(V.shape[1]):
-            conjugate[t, i] = V[t, i].conjugate()
+    (count, m), n = V.shape, len(scales)
+    height = max(_TILE // (count * stored.shape[1]), _LEAST_HEIGHT)
     if is_transposed:
-        np.dot(conjugate, stored.T, out)
-    else:
-        np.dot(conjugate, stored, out)
-    for t in range(len(V)):
-        for j in range(len(scales)):
-            out[t, j] = out[t, j].conjugate() * scales[j]
+        W = np.empty((m, count), V.dtype)
+        for t in range(count):
+            for i in range(m):
+                W[i, t] = V[t, i].conjugate()
+        for top in range(0, n, height):
+            part = np.dot(stored[top : top + height], W)
+            for t in range(count):
+                for j in range(len(part)):
+                    out[t, top + j] = part[j, t].conjugate() * scales[top + j]
+        return
+    height = m if height == _LEAST_HEIGHT else height  # else adding up would cost too much
+    for top in range(0, m, height):
+        W = np.empty((count, min(height, m - top)), V.dtype)
+        for t in range(count):
+            for i in range(W.shape[1]):
+                W[t, i] = V[t, top + i].conjugate()
+        part = np.dot(W, stored[top : top + height])
+        for t in range(count):
+            for j in range(n):
+                out[t, j] = (out[t, j] if top else 0) + part[t, j].conjugate() * scales[j]

@@ -52,7 +52,8 @@ def repeated_columns(adjoint_times: Callable[[Array], Array], m: int) -> Indices
     angles = np.arctan2(np.abs(adjoint_times(third)), shared)
     is_tied &= abs(np.diff(angles[order])) <= _SAME_ANGLE
     run_starts = np.flatnonzero(np.append(True, ~is_tied))
-    return np.asarray(np.setdiff1d(order, np.minimum.reduceat(order, run_starts)))
+    repeats: Indices = np.setdiff1d(order, np.minimum.reduceat(order, run_starts))
+    return repeats
 
 
 @functools.lru_cache(maxsize=4)

@@ -25,7 +25,7 @@ __all__: list[str] = []
 _MOST_PANELS = 6
 _LEAST_FOR_CROSSING = 5  # values of the sparsity
 _LASSO_OUTPUTS = ("mse", "support_found", "false_discoveries")
-_DONOHO_TANNER = "ℓ1, Gaussian Φ (Donoho–Tanner)"
+_DONOHO_TANNER = "Donoho–Tanner"
 
 
 def figures(results: xr.Dataset) -> Figures:
@@ -129,9 +129,4 @@ def _lasso(results: xr.Dataset) -> Figures:
         analysis.add_legend(figure)
         return figure
 
-    yield from analysis.each_figure(
-        "lasso",
-        table.drop_attrs().assign_attrs(confidence=table.attrs.get("confidence")),
-        dims,
-        draw,
-    )
+    yield from analysis.each_figure("lasso", table.assign_attrs(meaning=""), dims, draw)

@@ -14,7 +14,7 @@ import numpy as np
 import sparsesweep as ss
 from sparsesweep.core.operators import Array, MatrixLike
 
-SOLVED = "solved"  # the stop reason of a convex problem, whose answer is proved
+SOLVED, INFEASIBLE = "solved", "infeasible"  # the stop reasons of convex problems; both are proved
 OFFERED = ("k", "lam", "noise_norm", "rng")  # to a user's function, after Φ and y
 
 
@@ -50,7 +50,10 @@ def _amp(given: Instance) -> Answer:
 
 def _basis_pursuit(given: Instance) -> Answer:
     tau = given.tau_ratio * ss.recovery.norm(given.w, given.alpha)
-    found = ss.recover(given.Phi, given.y, tau, given.alpha)
+    try:
+        found = ss.recover(given.Phi, given.y, tau, given.alpha)
+    except ss.InfeasibleError:
+        return Answer(np.zeros(given.Phi.shape[1]), stop_reason=INFEASIBLE)
     return Answer(found.x, stop_reason=SOLVED)
 
 

@@ -8,7 +8,6 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, fields
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 import sparsesweep as ss

@@ -12,14 +12,14 @@ import sparsesweep as ss
 from sparsesweep.core.arrays import Indices
 from sparsesweep.core.operators import Array
 from sparsesweep.experiments import recovery_instances as instances
-from sparsesweep.experiments.compare_algorithms.methods import SOLVED, Answer
+from sparsesweep.experiments.compare_algorithms.methods import INFEASIBLE, SOLVED, Answer
 
 _ZERO = 1e-6  # of the largest entry of x⁰; an iteration that has converged leaves less than this
 _FARTHEST = 1e6  # an entry that has overflowed counts as so many times that largest one
 
 
 def outputs() -> dict[str, ss.Output | str]:
-    reasons = (*get_args(ss.algorithms.StopReason), SOLVED)
+    reasons = (*get_args(ss.algorithms.StopReason), SOLVED, INFEASIBLE)
     return {
         "relative_error": "‖x − x⁰‖₂/‖x⁰‖₂",
         "result_snr": "‖x⁰‖₂/‖x − x⁰‖₂ in dB",
