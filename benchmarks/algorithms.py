@@ -1,7 +1,7 @@
 """The recovery algorithms against scikit-learn, SPAMS, pylops and cr-sparse, on one thread.
 
 Φ has unit Gaussian columns, as the peers need, and x⁰ Gaussian values. Every contender must return
-x⁰ to 1e-7 on each instance. We get Φ in NumPy's usual C order, and check and normalise it. A peer
+x⁰ to 1e-5 on each instance. We get Φ in NumPy's usual C order, and check and normalise it. A peer
 gets it in the form that suits it, and cr-sparse is compiled beforehand. No peer has AMP.
 """
 
@@ -17,15 +17,16 @@ import spams
 import sparsesweep as ss
 from benchmarks.timing import heading, row, timed
 
-TOLERANCE, SAME_RESULT = 1e-9, 1e-7
+TOLERANCE, SAME_RESULT = 1e-9, 1e-5  # pylops refits by LSQR, to a fixed 1e-6
 SIZES = [(100, 200, 20), (200, 1000, 30), (500, 2000, 80), (1000, 5000, 100)]  # m, n, k
 INSTANCES = 3
+_STOP = {"res_norm_rtol": TOLERANCE}
 CR_SPARSE = {  # its module, and the options that make it the same algorithm
     "omp": ("omp", {}),
-    "niht": ("iht", {"normalized": True, "max_iters": 1000}),
-    "htp": ("htp", {"step_size": 1.0}),
-    "cosamp": ("cosamp", {}),
-    "subspace_pursuit": ("sp", {}),
+    "niht": ("iht", _STOP | {"normalized": True, "max_iters": 1000}),
+    "htp": ("htp", _STOP | {"step_size": 1.0}),
+    "cosamp": ("cosamp", _STOP),
+    "subspace_pursuit": ("sp", _STOP),
 }
 MOST_UNROLLED = 20  # cr-sparse compiles each of OMP's steps apart, which takes minutes for more
 
@@ -53,7 +54,7 @@ def contenders(name, Phi, y, k):
         calls["scikit-learn"] = lambda: sklearn.linear_model.orthogonal_mp(D, y, n_nonzero_coefs=k)
         calls["SPAMS"] = lambda: spams.omp(Y, D, L=k, numThreads=1).toarray()[:, 0]
         calls["pylops"] = lambda: pylops.optimization.sparsity.omp(
-            operator, y, niter_outer=k, sigma=0, atol=TOLERANCE, btol=TOLERANCE
+            operator, y, niter_outer=k, sigma=0
         )[0]
     if name in CR_SPARSE and (name != "omp" or k <= MOST_UNROLLED):
         jax, (module, options) = single_threaded_jax(), CR_SPARSE[name]
@@ -61,7 +62,7 @@ def contenders(name, Phi, y, k):
         arrays = jax.numpy.asarray(Phi), jax.numpy.asarray(y)
 
         def cr_sparse():
-            found, x = solve(*arrays, k, res_norm_rtol=TOLERANCE, **options), np.zeros(Phi.shape[1])
+            found, x = solve(*arrays, k, **options), np.zeros(Phi.shape[1])
             x[np.asarray(found.I)] = np.asarray(found.x_I)
             return x
 
@@ -75,7 +76,7 @@ def milliseconds(name, m, n, k):
     for seed in range(INSTANCES):
         Phi, x0 = instance(seed, m, n, k)
         for contender, call in contenders(name, Phi, Phi @ x0, k).items():
-            x, seconds = timed(call, repeats=2 + 10**6 // (m * n))
+            x, seconds = timed(call, repeats=2 + 4 * 10**5 // (m * n))
             is_same = np.linalg.norm(x - x0) <= SAME_RESULT * np.linalg.norm(x0)
             times.setdefault(contender, []).append(1e3 * seconds if is_same else np.inf)
     return {contender: statistics.mean(values) for contender, values in times.items()}

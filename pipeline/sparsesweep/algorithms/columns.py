@@ -11,9 +11,9 @@ from scipy.linalg import get_lapack_funcs, lstsq
 from scipy.sparse.linalg import LinearOperator, lsmr
 
 from sparsesweep.algorithms.probes import operator_lengths, repeated_columns
-from sparsesweep.core.arrays import Floats, Indices
+from sparsesweep.core.arrays import Floats, Indices, real_array
 from sparsesweep.core.compilation import compiled
-from sparsesweep.core.operators import Array, LinearMap, Stored
+from sparsesweep.core.operators import Array, LinearMap, MatrixLike, Stored, linear_map
 
 # Up to these numbers of entries, Φ is made dense. An operator's exact lengths cost as much.
 _SMALL_SPARSE, _SMALL_OPERATOR = 2**18, 2**23
@@ -54,6 +54,12 @@ class UnitColumns(ABC):
     def _coefficients(self, S: Indices, y: Array) -> Array: ...
 
 
+def checked_map(Phi: MatrixLike) -> LinearMap:
+    """Like `linear_map`, but spares a plain array one pass: its lengths will show a NaN or inf."""
+    is_plain = type(Phi) is np.ndarray and Phi.dtype == float and Phi.flags.forc
+    return Stored(Phi) if is_plain and Phi.ndim == 2 and Phi.size else linear_map(Phi, "Phi")
+
+
 def unit_columns(Phi: LinearMap, dtype: np.dtype[Any]) -> UnitColumns:
     """`dtype` is that of the vectors, which may be complex though Φ is real."""
     entries = math.prod(Phi.shape)
@@ -71,7 +77,7 @@ class DenseColumns(UnitColumns):
         self.shape, self.is_complex, self.peaks = Phi.shape, Phi.is_complex, 1.0
         matrix = Phi.dense().astype(dtype, copy=False)
         if not self._store(matrix):
-            self.peaks = _nonzero(np.abs(matrix).max(axis=0))
+            self.peaks = _nonzero(real_array(np.abs(matrix).max(axis=0), "Phi"))
             self._store(matrix / self.peaks)
         self._copies: tuple[Array, Indices] | None = None
 

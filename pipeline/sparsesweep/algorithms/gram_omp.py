@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsesweep.algorithms.selection import best, energy, largest, squared
+from sparsesweep.algorithms.selection import best, energy, squared
 from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.core.compilation import compiled
 from sparsesweep.core.operators import Array
@@ -78,6 +78,7 @@ def omp_one(
         slots[j] = -1
     _correlate(stored, is_transposed, scales, y.reshape(1, m), gram[:1])
     state, steps = _start(gram[0].copy(), k), 0
+    unknown, columns = np.empty(n, y.dtype), np.empty((batch, m), y.dtype)
     floor, enough = NEGLIGIBLE**2 * energy(y), (1 + DEPENDENT - tolerance**2) * energy(y)
     while True:
         steps, needed = _pursue(state, steps, gram, slots, floor, enough)
@@ -87,18 +88,16 @@ def omp_one(
             known = 0
             for j in range(n):
                 slots[j] = -1
-        unknown = state.u.copy()
         for j in range(n):
-            unknown[j] *= slots[j] < 0
-        unknown[needed] *= 2  # so that no tie leaves it out
-        wanted = largest(unknown, min(batch, k - steps))
-        columns = np.empty((len(wanted), m), y.dtype)
-        for t, j in enumerate(wanted):
-            slots[j] = known + t
+            unknown[j] = state.u[j] if slots[j] < 0 else 0
+        count, j = 0, needed
+        while count < min(batch, k - steps) and unknown[j] != 0:
             for i in range(m):
-                columns[t, i] = scales[j] * (stored[j, i] if is_transposed else stored[i, j])
-        _correlate(stored, is_transposed, scales, columns, gram[known : known + len(wanted)])
-        known += len(wanted)
+                columns[count, i] = scales[j] * (stored[j, i] if is_transposed else stored[i, j])
+            slots[j], unknown[j] = known + count, 0
+            count, j = count + 1, best(unknown)
+        _correlate(stored, is_transposed, scales, columns[:count], gram[known : known + count])
+        known += count
     _substitute(state, steps)
     x, r, least_pivot = np.zeros(n, y.dtype), y.copy(), 1.0
     for t, j in enumerate(state.support[:steps]):
