@@ -158,7 +158,8 @@ def test_an_edit_to_an_own_function_is_not_mixed_with_old_cells(client, tmp_path
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
 
     def run(k_used, trials, **options):
-        source = f"import sparsesweep as ss\ndef mine(Phi, y, k):\n    return ss.algorithms.omp(Phi, y, {k_used})"
+        source = "from sparsesweep.algorithms import omp\n"
+        source += f"def mine(Phi, y, k):\n    return omp(Phi, y, {k_used})"
         (tmp_path / "rival.py").write_text(source)
         sys.modules.pop("rival", None)
         mine = ss.compare_algorithms({"mine": importlib.import_module("rival").mine})

@@ -2,10 +2,10 @@
 
 from typing import Literal, get_args
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsesweep.core.arrays import Floats, matrix, one_of, vector
+from sparsesweep.core.arrays import one_of, vector_or_columns
+from sparsesweep.core.operators import Array, LinearMap, MatrixLike, linear_map
 
 Solver = Literal["fast", "cvxpy"]
 
@@ -15,11 +15,11 @@ def checked_solver(solver: Solver) -> Solver:
     return solver
 
 
-def checked_matrix(Phi: ArrayLike) -> Floats:
-    """One memory layout, so that each kernel is compiled once."""
-    return np.require(matrix(Phi, "Phi"), requirements=["C", "W"])
+def checked_instance(Phi: MatrixLike, x0: ArrayLike) -> tuple[LinearMap, Array]:
+    Phi = linear_map(Phi, "Phi")
+    return Phi, vector_or_columns(x0, "x0", Phi.shape[1], "column of Phi")
 
 
-def checked_instance(Phi: ArrayLike, x0: ArrayLike) -> tuple[Floats, Floats]:
-    Phi = checked_matrix(Phi)
-    return Phi, vector(x0, "x0", Phi.shape[1], "column of Phi")
+def checked_measurements(Phi: MatrixLike, y: ArrayLike) -> tuple[LinearMap, Array]:
+    Phi = linear_map(Phi, "Phi")
+    return Phi, vector_or_columns(y, "y", Phi.shape[0], "row of Phi")

@@ -51,7 +51,7 @@ def _amp(given: Instance) -> Answer:
 def _basis_pursuit(given: Instance) -> Answer:
     tau = given.tau_ratio * ss.recovery.norm(given.w, given.alpha)
     try:
-        found = ss.recover(given.Phi, given.y, tau, given.alpha)
+        found = ss.recover(given.Phi, given.y, tau, given.alpha, regulariser=given.regulariser)
     except ss.InfeasibleError:
         return Answer(np.zeros(given.Phi.shape[1]), stop_reason=INFEASIBLE)
     return Answer(found.x, stop_reason=SOLVED)

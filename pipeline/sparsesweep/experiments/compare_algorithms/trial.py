@@ -112,7 +112,7 @@ def compare_algorithms(own: Mapping[str, Callable[..., Any]]) -> ss.Experiment:
 def _is_unique(Phi: MatrixLike, x0: Array, x: Array, R: ss.L1 | ss.GroupL1) -> bool:
     """Whether x⁰ is proved to be the only solution of basis pursuit, which returned x."""
     try:
-        return np.allclose(x, x0) and ss.identifiability(Phi, x0).unique
+        return np.allclose(x, x0) and ss.identifiability(Phi, x0, regulariser=R).unique
     except ss.UnprovedError:
         return False
 
