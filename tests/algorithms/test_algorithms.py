@@ -159,6 +159,15 @@ def test_degenerate_problems(name, form, never_dense):
         assert error(solve(name, form(Phi.T), Phi.T @ y, 8).x, y) < 1e-8
 
 
+@pytest.mark.parametrize("ensemble", ["partial-fourier", "partial-dct", "convolution", "dirac-dct"])
+@pytest.mark.parametrize("name", GREEDY)
+def test_structured_matrices(name, ensemble, never_dense):
+    operator = ss.models.draw_operator(np.random.default_rng(0), ensemble, 80, 160)
+    x0 = instance(k=4)[1]
+    for form in (operator, operator.toarray()):
+        assert error(solve(name, form, operator @ x0, 4).x, x0) < 1e-8
+
+
 def test_divergence_is_a_stop_reason():
     Phi = np.random.default_rng(0).random((50, 100))  # far from zero mean
     found = ss.algorithms.amp(Phi, Phi[:, :5].sum(axis=1))
@@ -216,8 +225,9 @@ def test_a_small_operator_gives_what_its_dense_copy_does(name):
 
 
 # The k at which half the trials reach an error of 1%, at 200×1000, from an independent simulation.
+# CoSaMP's depends on the stopping rule; its 61 is the value published with cr-sparse.
 HALFWAY = {
-    "gaussian": dict(zip(NAMES, [64, 56, 62, 57, 62, 49], strict=True)),
+    "gaussian": dict(zip(NAMES, [64, 56, 62, 61, 62, 49], strict=True)),
     "signs": dict(zip(NAMES, [27, 42, 41, 45, 44, 48], strict=True)),
 }
 

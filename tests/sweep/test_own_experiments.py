@@ -188,6 +188,6 @@ def test_the_example(tmp_path):
     overrides = {"trials": 10, "k": [1, 10, 40]}
     results = run(tmp_path / "examples/own_algorithm.toml", tmp_path / "store", overrides=overrides)
     probability = ss.success_probability(results, lambda r: r.relative_error < 1e-6).probability
-    assert probability.sel(k=[1, 40]).values.tolist() == [[1, 1, 1], [0, 0, 0]]
+    assert probability.sel(k=[1, 40]).values.tolist() == 3 * [[1, 0]]
     middle = probability.sel(k=10, algorithm=["basis-pursuit", "omp", "thresholding"]).values
     assert middle[0] > middle[1] > middle[2]

@@ -48,7 +48,7 @@ class UnitColumns(ABC):
 
     def leave_out_repeats(self) -> None:
         """Parallel columns are always chosen together, and would use up the k places."""
-        self.scales[repeated_columns(self.adjoint_times, self.shape[0])] = 0
+        self.scales[repeated_columns(self.adjoint_times, self.shape[0], self.is_complex)] = 0
 
     @abstractmethod
     def _coefficients(self, S: Indices, y: Array) -> Array: ...

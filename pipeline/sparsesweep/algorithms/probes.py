@@ -36,19 +36,19 @@ def operator_lengths(Phi: LinearMap) -> Floats:
     return lengths
 
 
-def repeated_columns(adjoint_times: Callable[[Array], Array], m: int) -> Indices:
+def repeated_columns(adjoint_times: Callable[[Array], Array], m: int, is_complex: bool) -> Indices:
     """Return the columns that are multiples of an earlier one.
 
     Their correlations with random vectors are in the same ratios. Two vectors sort the columns,
     and a third confirms the ties.
     """
-    first, second, third = _probes(m)
+    first, second, third = _probes(m, is_complex)
     shared = np.abs(adjoint_times(first))
     angles = np.arctan2(np.abs(adjoint_times(second)), shared)
     order = angles.argsort()
     is_tied = angles[order[1:]] - angles[order[:-1]] <= _SAME_ANGLE
     if not is_tied.any():
-        return order[:0]
+        return np.empty(0, np.intp)
     angles = np.arctan2(np.abs(adjoint_times(third)), shared)
     is_tied &= abs(np.diff(angles[order])) <= _SAME_ANGLE
     run_starts = np.flatnonzero(np.append(True, ~is_tied))
@@ -56,5 +56,7 @@ def repeated_columns(adjoint_times: Callable[[Array], Array], m: int) -> Indices
 
 
 @functools.lru_cache(maxsize=4)
-def _probes(m: int) -> Floats:
-    return np.random.default_rng(_SEED).standard_normal((3, m))
+def _probes(m: int, is_complex: bool) -> Array:
+    """Real ones would not tell a column from its conjugate, and a Fourier matrix has both."""
+    real, imaginary = np.random.default_rng(_SEED).standard_normal((2, 3, m))
+    return real + 1j * imaginary if is_complex else real

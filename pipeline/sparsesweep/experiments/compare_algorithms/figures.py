@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import xarray as xr
 
 import sparsesweep as ss
@@ -107,8 +108,8 @@ def _exact_signs(table: xr.Dataset, x: Hashable, ax: Axes) -> None:
 def _snr(means: xr.Dataset, x: Hashable, ax: Axes) -> None:
     analysis.plot_mean(means, x, ax=ax)
     if x == "m" and "k" in means.coords and not means["k"].ndim and (k := float(means["k"])) > 0:
-        top = ax.secondary_xaxis("top", functions=(lambda m: m / k, lambda ratio: ratio * k))
-        top.set_xlabel("oversampling $m/k$")
+        there_and_back = partial(np.multiply, 1 / k), partial(np.multiply, k)
+        ax.secondary_xaxis("top", functions=there_and_back).set_xlabel("oversampling $m/k$")
 
 
 def _lasso(results: xr.Dataset) -> Figures:
