@@ -4,42 +4,13 @@ import tracemalloc
 import cvxpy as cp
 import numpy as np
 import pytest
-import scipy.signal
 import scipy.sparse
+from lasso_cases import FAMILIES, problem
 
 import sparsesweep as ss
+from sparsesweep.core.operators import Stored
 from sparsesweep.dictionary.lasso import rounds, working_set
-
-
-def grid(m, n):
-    return np.linspace(0, 1, m)[:, None] - np.linspace(0, 1, n)
-
-
-def copies(G, rng):
-    return G[:, rng.integers(0, 1 + G.shape[1] // 3, G.shape[1])]
-
-
-FAMILIES = {
-    "gaussian": lambda G, rng: G,
-    "correlated": lambda G, rng: scipy.signal.lfilter([1], [1, -0.95], G),
-    "uncentred": lambda G, rng: G + 100,
-    "columns in mixed units": lambda G, rng: G * 10 ** rng.uniform(-6, 6, G.shape[1]),
-    "rows in mixed units": lambda G, rng: G * 10 ** rng.uniform(-3, 3, (len(G), 1)),
-    "duplicate and zero columns": lambda G, rng: copies(G, rng) * np.resize([1, -1, 0], len(G.T)),
-    "nearly duplicate columns": lambda G, rng: copies(G, rng) + 1e-7 * G,
-    "low rank": lambda G, rng: G[:, :4] @ rng.standard_normal((len(G.T[:4]), len(G.T))),
-    "signs": lambda G, rng: np.sign(G),
-    "steps": lambda G, rng: 1.0 * (grid(*G.shape) >= 0),
-    "blur": lambda G, rng: np.exp(-((grid(*G.shape) / 0.03) ** 2)),
-    "polynomials": lambda G, rng: np.vander(np.linspace(0, 1, len(G)), len(G.T)),
-}
-
-
-def problem(m, n, family="gaussian", noise=0.1):
-    rng = np.random.default_rng([m, n])
-    Phi = FAMILIES[family](rng.standard_normal((m, n)), rng)
-    y = Phi @ (rng.integers(-2, 3, n) * (rng.random(n) < 0.1)) + noise * rng.standard_normal(m)
-    return Phi, y, np.abs(y @ Phi).max()
+from sparsesweep.dictionary.lasso.slopes import Bounds, Slopes
 
 
 def assert_proved(Phi, y, lam, solution):
@@ -77,7 +48,8 @@ def test_an_orthonormal_matrix_gives_soft_thresholding():
 def test_every_family_and_shape_is_proved(family, shape):
     Phi, y, lam_max = problem(*shape, family)
     for share in 0.999, 0.3, 1e-2, 1e-4:
-        assert_proved(Phi, y, share * lam_max, ss.lasso(Phi, y, share * lam_max))
+        for given in Phi, np.asfortranarray(Phi):
+            assert_proved(Phi, y, share * lam_max, ss.lasso(given, y, share * lam_max))
 
 
 @pytest.mark.parametrize(
@@ -175,14 +147,46 @@ def test_a_sparse_matrix_is_never_made_dense():
     assert_proved(Phi, y, 0.1, ss.lasso(Phi, y, 0.1))
 
 
-def test_many_columns_take_less_memory_than_the_matrix():
+@pytest.mark.parametrize("nonnegative", [False, True])
+def test_a_very_sparse_matrix_needs_no_gram_matrix(nonnegative, monkeypatch):
+    monkeypatch.delattr(working_set.WorkingSet, "choose")
+    rng = np.random.default_rng(0)
+    Phi = scipy.sparse.random_array((60_000, 30_000), density=1e-4, rng=rng)
+    y, R = rng.standard_normal(60_000) + 1, ss.L1(nonnegative=nonnegative)
+    x = ss.lasso(Phi, y, 0.01, R).x
+    slopes = (y - Phi @ x) @ Phi
+    assert np.count_nonzero(x) > rounds.MAX_ATOMS
+    np.testing.assert_allclose(slopes[x != 0], 0.01 * np.sign(x[x != 0]), atol=1e-10)
+    assert (slopes if nonnegative else np.abs(slopes)).max() < 0.01 + 1e-10
+
+
+@pytest.mark.parametrize("nonnegative", [False, True])
+@pytest.mark.parametrize("m", [1, 3, 200])
+def test_the_sketch_hides_no_slope_that_passes_its_bound(m, nonnegative):
+    """With entries of one sign and size, the rounding errors of the sketch add up."""
+    rng, n = np.random.default_rng(m), 4000
+    Phi = np.asfortranarray(
+        np.ones((m, 1)) * rng.standard_normal(n) * 10 ** rng.uniform(-50, 50, n)
+    )
+    exact = (theta := rng.random(m) + 1) @ Phi
+    slopes = Slopes(Stored(Phi), theta)
+    for factor in 1 - 1e-9, 1.02:
+        found = slopes.at(theta, np.zeros(n), Bounds(factor * np.abs(exact), nonnegative, None))
+        is_exact = np.isclose(found, exact, rtol=1e-13, atol=0)
+        np.testing.assert_allclose(found, exact, rtol=2**-8 + 1e-4)
+        assert is_exact[exact > 0 if nonnegative else slice(None)].all() == (factor < 1)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_many_columns_take_less_memory_than_the_matrix(order):
     Phi, y, lam_max = problem(60, 40_000)
+    Phi = np.asarray(Phi, order=order)
     ss.lasso(Phi[:, :100], y, 0.01 * lam_max)  # loads the kernels
     tracemalloc.start()
     solution = ss.lasso(Phi, y, 0.01 * lam_max)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < Phi.nbytes / 2
+    assert peak < Phi.nbytes / 2 + (order == "F") * Phi.nbytes / 4  # the sketch
     assert_proved(Phi, y, 0.01 * lam_max, solution)
 
 
@@ -205,7 +209,9 @@ def test_the_result_is_frozen():
     [
         ([[np.nan]], [1], 1, "Phi contains NaN"),
         (scipy.sparse.csr_array([[np.inf]]), [1], 1, "Phi contains NaN or inf"),
-        (scipy.sparse.csr_array([[1j]]), [1], 1, "Phi is complex"),
+        (np.asfortranarray([[1, 1], [0, -np.inf]]), [1, 0], 1, "Phi contains NaN or inf"),
+        ([[1, 1], [0, np.inf]], [0, 0], 1, "Phi contains NaN or inf"),
+        ([[1j, np.nan]], [1], 1, "Phi contains NaN or inf"),
         (scipy.sparse.csr_array((0, 3)), [], 1, "Phi must be a non-empty"),
         ([1, 2], [1], 1, "Phi must be a non-empty"),
         ([[1]], [np.nan], 1, "y contains NaN"),

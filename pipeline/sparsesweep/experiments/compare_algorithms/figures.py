@@ -33,7 +33,7 @@ def figures(results: xr.Dataset) -> Figures:
     """Success where there is any; and for inexact answers, their SNR, signs and supports."""
     results = instances.with_columns(results)
     table = ss.success_probability(results, success)
-    rows, sparsity = (_longest(table, names) for names in (("delta", "m"), ("rho", "k")))
+    rows, sparsity = (_swept(table, names) for names in (("delta", "m"), ("rho", "k")))
     is_exact = bool(predictions.each(predictions.is_noiseless, table).all())
     if is_exact or table["successes"].any():
         if rows and sparsity and table.sizes[sparsity] >= _LEAST_FOR_CROSSING:
@@ -50,7 +50,7 @@ def figures(results: xr.Dataset) -> Figures:
         yield from _lasso(results)
 
 
-def _longest(table: xr.Dataset, names: tuple[str, ...]) -> str | None:
+def _swept(table: xr.Dataset, names: tuple[str, ...]) -> str | None:
     return next((name for name in names if table.sizes.get(name, 1) > 1), None)
 
 
@@ -126,7 +126,8 @@ def _lasso(results: xr.Dataset) -> Figures:
             shown = whole.sel(where)
             analysis.plot_mean(shown, dims[0], ax=ax)
             curve = predictions.each(partial(predictions.state_evolution, name), shown)
-            analysis.plot_prediction(curve, dims[0], ax=ax, label="state evolution")
+            marker = "x" if dims[0] == "algorithm" else "none"  # one point makes no line
+            analysis.plot_prediction(curve, dims[0], ax=ax, label="state evolution", marker=marker)
         analysis.add_legend(figure)
         return figure
 

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import sparsesweep as ss
-from sparsesweep.core.operators import Array, MatrixLike
+from sparsesweep.core.operators import Array, MatrixLike, is_operator
+from sparsesweep.experiments import recovery_instances as instances
 
 SOLVED, INFEASIBLE = "solved", "infeasible"  # the stop reasons of convex problems; both are proved
 OFFERED = ("k", "lam", "noise_norm", "rng")  # to a user's function, after Φ and y
@@ -50,8 +51,9 @@ def _amp(given: Instance) -> Answer:
 
 def _basis_pursuit(given: Instance) -> Answer:
     tau = given.tau_ratio * ss.recovery.norm(given.w, given.alpha)
+    Phi = instances.by_loss(given.Phi)(given.alpha)
     try:
-        found = ss.recover(given.Phi, given.y, tau, given.alpha, regulariser=given.regulariser)
+        found = ss.recover(Phi, given.y, tau, given.alpha, regulariser=given.regulariser)
     except ss.InfeasibleError:
         return Answer(np.zeros(given.Phi.shape[1]), stop_reason=INFEASIBLE)
     return Answer(found.x, stop_reason=SOLVED)
@@ -59,7 +61,8 @@ def _basis_pursuit(given: Instance) -> Answer:
 
 def _lasso(given: Instance) -> Answer:
     assert given.lam is not None
-    return Answer(ss.lasso(given.Phi, given.y, given.lam).x, stop_reason=SOLVED)
+    Phi = instances.dense(given.Phi) if is_operator(given.Phi) else given.Phi
+    return Answer(ss.lasso(Phi, given.y, given.lam).x, stop_reason=SOLVED)
 
 
 def _answer(found: ss.algorithms.Estimate) -> Answer:

@@ -12,10 +12,9 @@ import xarray as xr
 
 import sparsesweep as ss
 from sparsesweep import analysis
-from sparsesweep.experiments import recovery_instances as instances
+from sparsesweep.experiments.recovery_theory import Model, model_of
 
-# Their entries have variance 1, so that a column has length about √m.
-_INDEPENDENT_ENTRIES = ("gaussian", "rademacher")
+_VARIANCES = {"gaussian": 1, "uniform": 1 / 3}  # of noise at level 1
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,8 @@ class Point:
     k: float = math.nan
     rho: float = math.nan
     group_size: float = 1
+    degree: float = math.nan
+    taps: float = math.nan
     noise_level: float = 0
     snr: float = math.inf
     lam: float = math.nan
@@ -45,9 +46,21 @@ class Point:
     def entries(self) -> float:
         return self.rho * self.rows if math.isnan(self.k) else self.k * self.group_size
 
+    @property
+    def model(self) -> Model | None:
+        """None if the curves for Gaussian matrices do not apply."""
+        names = "matrix", "regulariser", "group_size", "signal", "degree", "taps"
+        settings = {name: getattr(self, name) for name in names}
+        return _model(**{name: value for name, value in settings.items() if _is_set(value)})
+
+
+@functools.cache
+def _model(**settings: Any) -> Model | None:
+    return model_of(xr.Dataset(coords=settings))
+
 
 def each(function: Callable[[Point], Any], table: xr.Dataset) -> xr.DataArray:
-    """Evaluate `function` at each point of a table, less the dimensions that change nothing."""
+    """Evaluate `function` at each point of a table, dropping the algorithm if that changes nothing."""
     names = [field.name for field in fields(Point) if field.name in table.coords]
 
     def at(*values: Any) -> float:
@@ -80,13 +93,10 @@ def is_noiseless(point: Point) -> bool:
 
 def transition(sparsity: str, point: Point) -> float:
     """The k or ρ of the phase transition of basis pursuit."""
-    if not is_noiseless(point) or not 0 < point.rows <= point.n:
+    if not ((model := point.model) and is_noiseless(point) and 0 < point.rows <= point.n):
         return math.nan
-    R = instances.make_regulariser(point.regulariser, int(point.group_size))
-    is_complex = instances.is_complex(point.matrix)
-    if point.signal == "random-phase" and not is_complex:
-        return math.nan
-    rho = float(ss.donoho_tanner(point.rows / point.n, R, complex_data=is_complex))
+    delta = point.rows / point.n
+    rho = float(ss.donoho_tanner(delta, model.regulariser, complex_data=model.complex_data))
     return rho if sparsity == "rho" else rho * point.rows / point.group_size
 
 
@@ -94,8 +104,14 @@ def below_transition(point: Point) -> float:
     return transition("rho", point) * point.rows - point.entries
 
 
+def _is_gaussian_lasso(point: Point) -> bool:
+    model, is_sized = point.model, point.rows > 0 and point.entries < point.n
+    is_gaussian = model is not None and model.is_gaussian_like and not model.complex_data
+    return point.algorithm == "lasso" and point.regulariser == "l1" and is_gaussian and is_sized
+
+
 def above_wainwright(point: Point) -> float:
-    if point.algorithm != "lasso" or not point.entries < point.n:
+    if not _is_gaussian_lasso(point):
         return math.nan
     return point.rows - float(ss.theory.wainwright_threshold(int(point.n), point.entries))
 
@@ -108,19 +124,12 @@ def state_evolution(output: str, point: Point) -> float:
 @functools.lru_cache(maxsize=4096)
 def _state_evolution(point: Point) -> ss.theory.LassoPrediction | None:
     """It holds for noise that does not depend on Φ, through the variance alone."""
-    variances = {"gaussian": 1, "uniform": 1 / 3}
-    signal: Any = point.signal or "signs"
-    if (
-        point.algorithm != "lasso"
-        or point.matrix not in (*_INDEPENDENT_ENTRIES, "unit-norm")
-        or signal not in ("signs", "gaussian", "positive")
-        or point.noise not in variances
-        or not (point.rows > 0 and point.entries <= point.n and point.lam > 0)
-    ):
+    if not _is_gaussian_lasso(point) or point.noise not in _VARIANCES:
         return None
     # Divide Φ and y by the length of a column, and so λ by its square.
-    square = point.rows if point.matrix in _INDEPENDENT_ENTRIES else 1
-    variance = variances[point.noise] * point.noise_level**2 / square
+    square = 1 if point.matrix == "unit-norm" else point.rows
+    variance = _VARIANCES[point.noise] * point.noise_level**2 / square
     variance += point.entries / point.rows * 10 ** (-point.snr / 10)
     delta, density = point.rows / point.n, point.entries / point.n
+    signal: Any = point.signal or "signs"
     return ss.theory.state_evolution(delta, density, variance**0.5, point.lam / square, signal)

@@ -70,7 +70,7 @@ def compare_algorithms(own: Mapping[str, Callable[..., Any]]) -> ss.Experiment:
         signals = instances.draw_x0(draws, Phi, regulariser, group_size, signal, decay)
         R = instances.make_regulariser(regulariser, group_size)
         method = (methods.BUILT_IN | added)[algorithm]
-        ks = k or [sparsity(m, None, share) for share in rho or []]
+        ks = k or [sparsity(m, None, share, group_size) for share in rho or []]
 
         # Supports are nested, so if basis pursuit returns x⁰ alone, it does for every smaller k.
         # No other algorithm has that property, nor has this one with noise or a compressible x⁰.
@@ -102,7 +102,7 @@ def compare_algorithms(own: Mapping[str, Callable[..., Any]]) -> ss.Experiment:
         outputs=scores.outputs,
         success=scores.success,
         check=check,
-        memory=lambda matrix, m, n, delta: instances.memory(matrix, *shape(matrix, m, n, delta)),
+        memory=memory,
         warm_up=methods.warm_up,
         figures=figures,
         symbols=SYMBOLS,
@@ -144,8 +144,22 @@ def check(
     if algorithm == "lasso" and (is_complex or regulariser != "l1"):
         return "the lasso is for real data and the regulariser 'l1'"
     m, n = shape(matrix, m, n, delta)
-    no_signal = instances.check_x0(n, sparsity(m, k, rho), regulariser, group_size, None, signal)
+    k = sparsity(m, k, rho, group_size)
+    no_signal = instances.check_x0(n, k, regulariser, group_size, None, signal)
     return no_signal or instances.check_phi(matrix, m, n, degree, taps)
+
+
+def memory(
+    algorithm: str,
+    matrix: instances.MatrixOrName,
+    m: int | None,
+    n: int | None,
+    delta: float | None,
+    alpha: float,
+) -> int:
+    needs_array = algorithm == "lasso" or (algorithm == "basis-pursuit" and alpha != 2)
+    size = instances.dense_memory if needs_array else instances.memory
+    return size(matrix, *shape(matrix, m, n, delta))
 
 
 built_in = compare_algorithms({})
