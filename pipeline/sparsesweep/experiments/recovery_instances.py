@@ -28,8 +28,14 @@ from sparsesweep import Draws, models
 from sparsesweep.core.arrays import Floats, Numbers
 from sparsesweep.core.operators import Array, MatrixLike
 
-SOLVER_DETAILS = ("answered_by", "gap")  # these depend on the neighbouring cells' warm starts
-SYMBOLS = {"inv_alpha": "1/α", "tau_ratio": "τ/‖w‖", "max_excess": "$s_e$", "snr": "SNR (dB)"}
+# These depend on the neighbouring cells' warm starts.
+SOLVER_DETAILS: tuple[str, ...] = ("answered_by", "gap")
+SYMBOLS: dict[str, str] = {
+    "inv_alpha": "1/α",
+    "tau_ratio": "τ/‖w‖",
+    "max_excess": "$s_e$",
+    "snr": "SNR (dB)",
+}
 # A structured or sparse Φ with more entries is solved sooner through its products.
 MAX_DENSE_ENTRIES, MAX_COMPLEX_DENSE_ENTRIES = 2**22, 2**16
 _BYTES_PER_COLUMN = 4096  # of a solve that uses only products

@@ -60,7 +60,7 @@ def _model(**settings: Any) -> Model | None:
 
 
 def each(function: Callable[[Point], Any], table: xr.Dataset) -> xr.DataArray:
-    """Evaluate `function` at each point of a table, dropping the algorithm if that changes nothing."""
+    """Evaluate `function` at each point of a table; just once for algorithms that all agree."""
     names = [field.name for field in fields(Point) if field.name in table.coords]
 
     def at(*values: Any) -> float:
