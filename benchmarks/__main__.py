@@ -3,7 +3,16 @@
 import importlib
 import sys
 
-NAMES = ["certificates", "recover", "zoo", "dictionary", "lasso", "scale", "studies"]
+NAMES = [
+    "certificates",
+    "recover",
+    "regularisers",
+    "zoo",
+    "dictionary",
+    "lasso",
+    "scale",
+    "studies",
+]
 NAMES += ["algorithms"]  # last, since a process that has started JAX must not fork
 
 if __name__ == "__main__":

@@ -53,7 +53,7 @@ def cvxpy_certificate(Phi, x0, alpha, solver):
         constraints = [Phi[:, on].T @ p == x0[on], off <= 1, off >= -1]
     else:
         constraints = [Phi.T @ p == eta, eta[on] == x0[on], eta[~on] <= 1, eta[~on] >= -1]
-    _solve(cp.sum_squares(p) if alpha == 2 else _norm(p, beta), constraints, solver)
+    solve(cp.sum_squares(p) if alpha == 2 else _norm(p, beta), constraints, solver)
     return math.inf if p.value is None else norm(p.value, beta)
 
 
@@ -67,7 +67,7 @@ def daqp_certificate(Phi, x0):
 def cvxpy_recovery(Phi, y, tau, alpha, solver):
     x, r = cp.Variable(Phi.shape[1]), cp.Variable(len(y))
     fit = [Phi @ x - y == r, _norm(r, alpha) <= tau] if tau else [Phi @ x == y]
-    _solve(cp.norm1(x), fit, solver)
+    solve(cp.norm1(x), fit, solver)
     return math.inf if x.value is None else norm(x.value, 1)
 
 
@@ -100,7 +100,7 @@ def _norm(u, exponent):
     )
 
 
-def _solve(objective, constraints, solver):
+def solve(objective, constraints, solver):
     # Clarabel would otherwise use every core.
     options = {"max_threads": 1} if solver == "CLARABEL" else {}
     with warnings.catch_warnings():
