@@ -10,8 +10,10 @@ from sparsesweep.recovery.norms import largest, lp_norm
 from sparsesweep.recovery.problem import GroupProblem, Solution, Stop
 from sparsesweep.recovery.proof import prove, prove_products
 from sparsesweep.recovery.solvers.groups import tuning
+from sparsesweep.recovery.solvers.groups.gradient import Gradient
 from sparsesweep.recovery.solvers.groups.losses import Ball, Loss, Quadratic
 from sparsesweep.recovery.solvers.groups.newton import Newton
+from sparsesweep.recovery.solvers.groups.systems import Systems
 from sparsesweep.recovery.solvers.groups.verdicts import strict_certificate
 from sparsesweep.recovery.tolerances import ROUNDING, TIE
 
@@ -45,13 +47,15 @@ def _proved(newton: Newton) -> Solution | Stop:
     return found and replace(found, settled=newton.error <= TIE, doubt=newton.doubt())
 
 
-def on_face(newton: Newton, groups: Mask) -> Solution | Stop:
+def on_face(near: Gradient, systems: Systems, groups: Mask) -> Solution | Stop:
     """For τ = 0: fit y with these groups alone, and find a certificate for that x."""
-    problem, systems, x = newton.problem, newton.systems, newton.x
+    problem, x = near.problem, near.x
     for _ in range(2):
         systems.choose(entries := np.flatnonzero(problem.penalty.by_entry(groups)))
+        if len(entries) >= len(problem.y):
+            return Stop("the likely groups are too many")
         start, x = x[entries], np.zeros(len(x))
-        x[entries], r = systems.fit(problem.y, start)
+        x[entries], r = systems.fit(problem.y, start, exactly=True)
         if (miss := lp_norm(r, 2.0) / lp_norm(problem.y, 2.0)) > ROUNDING:
             return Stop(f"the likely groups miss y by {miss:.0e}", miss)
         terms = np.sqrt(problem.mean_squares) * problem.penalty.sizes(x)
@@ -60,5 +64,5 @@ def on_face(newton: Newton, groups: Mask) -> Solution | Stop:
             break
         groups = needed
     signal = GroupProblem.of_certificate(problem.Phi, x, penalty=problem.penalty)
-    p = strict_certificate(signal, systems, (newton.x - x) / newton.lam, newton.p)
+    p = strict_certificate(signal, systems, 0 * x, 0 * problem.y)
     return prove(problem, x, p) if p is not None else Stop("the fit has no certificate")

@@ -11,10 +11,10 @@ import numpy as np
 
 from sparsesweep.core.arrays import Floats, Indices, Mask
 from sparsesweep.core.compilation import compiled
-from sparsesweep.recovery.norms import largest, lp_norm
+from sparsesweep.recovery.norms import largest
 from sparsesweep.recovery.problem import GroupProblem
 from sparsesweep.recovery.solvers.groups import tuning
-from sparsesweep.recovery.solvers.groups.losses import Loss, Quadratic
+from sparsesweep.recovery.solvers.groups.losses import Loss
 from sparsesweep.recovery.solvers.groups.shrinkage import shrink, tangent
 from sparsesweep.recovery.solvers.groups.systems import Systems
 from sparsesweep.recovery.solvers.tuning import RESIDUAL_NOISE
@@ -33,6 +33,7 @@ class Newton:
         self.squares = problem.mean_squares
         self.active = problem.fixed_groups | problem.penalty.on_groups(x != 0)
         self.error, self.before = math.inf, (0 * x, 0 * x)
+        self.goal = tuning.EXACT if problem.homogeneous else tuning.PROVABLE
         self.noise = RESIDUAL_NOISE * largest(problem.y)
 
     def measure(self, loss: Loss) -> float:
@@ -72,7 +73,7 @@ class Newton:
         r = problem.y - A @ x_hat
         p = touch.outside / lam + W.times(r - touch.r_hat)
         share = min(max(error, tuning.TIGHTEST_SOLVE), tuning.LOOSEST_SOLVE)
-        tolerance = np.full(len(entries), max(share * error, tuning.EXACT / 100))
+        tolerance = np.full(len(entries), max(share * error, self.goal / 2))
         dx, du = self.systems.solve(C, W, p @ A - eta_hat, tolerance)
         x = np.zeros(len(self.x))
         x[entries] = x_hat + dx
@@ -100,7 +101,7 @@ class Newton:
             yield (error := self.measure(loss))
             idle = (
                 0
-                if error < tuning.FIRST_SHRINK * best
+                if error < tuning.GAIN * best
                 or self.entering > tuning.FEW * len(self.tangent.groups)
                 else idle + 1
             )
@@ -108,45 +109,6 @@ class Newton:
             if idle >= patience or not error < tuning.LOST * max(best, 1) or self.systems.exhausted:
                 return
             self.step()
-
-    def homotopy(self, least: float, tau: float = 0.0) -> Iterator[None]:
-        """Follow the lasso's path as λ falls to `least`, or ‖r‖_α to τ; yield after each step."""
-        problem, first = self.problem, self.lam
-        for _ in range(tuning.HOMOTOPY_STEPS):
-            error = self.measure(Quadratic(self.lam))
-            size, count = problem.loss(self.r), len(self.tangent.groups)
-            if size <= tuning.NEAR_TAU * tau or self.lam <= max(
-                least, tuning.SMALLEST_LAMBDA * first
-            ):
-                return
-            if not error < tuning.LOST or self.systems.exhausted:
-                return
-            factor = 1.0
-            if self.active.any() and self.entering <= np.count_nonzero(
-                self.next_active & ~self.active
-            ):
-                factor = (
-                    tuning.STEADY_SHRINK if self.entering <= tuning.FEW * count else tuning.SHRINK
-                )
-            self.lam = max(self.lam * max(factor, tau / size), least)
-            self.touch = Quadratic(self.lam).touch(self.r + self.lam * self.p, self.lam)
-            self.error = max(error, 1 - factor)
-            self.step()
-            yield
-
-
-def from_nothing(problem: GroupProblem, systems: Systems) -> Newton:
-    """Start from the best x that costs nothing, with a λ at which the first groups enter."""
-    x, r = np.zeros(len(problem.s)), problem.y
-    if problem.homogeneous:
-        return Newton(problem, systems, x, r, 1.0)
-    if problem.fixed.any():
-        systems.choose(np.flatnonzero(problem.fixed))
-        x[problem.fixed], r = systems.fit(r, x[problem.fixed])
-    newton = Newton(problem, systems, x, r, 1.0)
-    newton.lam = tuning.FIRST_SHRINK * largest(problem.penalty.sizes(newton.eta)) or lp_norm(r, 2.0)
-    newton.p, newton.eta = r / newton.lam, newton.eta / newton.lam
-    return newton
 
 
 @compiled

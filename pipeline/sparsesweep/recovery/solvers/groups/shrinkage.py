@@ -21,19 +21,13 @@ class Tangent(NamedTuple):
     C: Blocks
 
 
-def shrink(problem: GroupProblem, x: Floats, eta: Floats, sigma: Floats) -> tuple[Floats, Floats]:
+def shrink(
+    problem: GroupProblem, x: Floats, eta: Floats, sigma: Floats, weights: Floats | None = None
+) -> tuple[Floats, Floats]:
     """Return x̂ = prox_σR(x + ση), and each ‖x̂_g‖/σ_g, continued below 0 by the slack."""
-    penalty = problem.penalty
-    return _shrink(
-        x,
-        eta,
-        sigma,
-        penalty.group_of,
-        penalty.weights,
-        penalty.nonnegative,
-        problem.fixed_groups,
-        problem.s,
-    )
+    penalty, fixed = problem.penalty, problem.fixed_groups
+    weights = penalty.weights if weights is None else weights
+    return _shrink(x, eta, sigma, penalty.group_of, weights, penalty.nonnegative, fixed, problem.s)
 
 
 def tangent(problem: GroupProblem, x_hat: Floats, sizes: Floats, active: Mask) -> Tangent:

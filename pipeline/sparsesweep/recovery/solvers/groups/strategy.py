@@ -1,6 +1,5 @@
 """For each kind of problem with groups, the attempts in order."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -15,8 +14,9 @@ from sparsesweep.recovery.proof import prove_verdict
 from sparsesweep.recovery.solvers.active_sets import Pair
 from sparsesweep.recovery.solvers.groups import tuning, verdicts
 from sparsesweep.recovery.solvers.groups.finish import loss_of, on_face, settle
+from sparsesweep.recovery.solvers.groups.gradient import Gradient
 from sparsesweep.recovery.solvers.groups.losses import Quadratic
-from sparsesweep.recovery.solvers.groups.newton import Newton, from_nothing
+from sparsesweep.recovery.solvers.groups.newton import Newton
 from sparsesweep.recovery.solvers.groups.proximal import Proximal
 from sparsesweep.recovery.solvers.groups.systems import Systems
 from sparsesweep.recovery.solvers.infeasibility import refuse_if_infeasible
@@ -42,27 +42,18 @@ def _recovery(
             # Which of several solutions is returned must not depend on the start.
             if found and _with_rays(problem, systems, found).injective:
                 yield "from the start", found
-        newton = from_nothing(problem, systems)
-        start = newton.x, newton.p
-        before = problem.penalty.sizes(newton.x)
-        for _ in newton.homotopy(0.0, problem.tau):
-            if newton.error < 1:
-                start = newton.x, newton.p
-            if problem.tau == 0:
-                sizes, small = (
-                    problem.penalty.sizes(newton.x),
-                    tuning.FACE_FROM * lp_norm(problem.y, 2.0),
-                )
-                holding, before = (sizes > tuning.HOLDING * before) | problem.fixed_groups, sizes
-                few = problem.penalty.by_entry(holding).sum() < len(problem.y)
-                if few and lp_norm(newton.r, 2.0) < small and (found := on_face(newton, holding)):
-                    yield "the face of a small tau", found
-        if problem.alpha == 2:
-            yield "Newton's method", settle(newton)
+        rough = Gradient(problem, systems)
+        if problem.tau:
+            rough.towards()
+        for groups in () if problem.tau else rough.faces():
+            if found := on_face(rough, systems, groups):
+                yield "the face of a small tau", found
+        if problem.alpha == 2 and problem.tau:
+            yield "Newton's method", _from_pair(problem, systems, rough.x, rough.p, tuning.PATIENCE)
     if solver == "cvxpy" or problem.tall or problem.penalty.nonnegative:
         refuse_if_infeasible(as_given, _from_no_start)
     if solver == "fast":
-        yield "proximal points", _safely(problem, systems, *start)
+        yield "proximal points", _safely(problem, systems, rough.x, rough.p)
         refuse_if_infeasible(as_given, _from_no_start)
     yield from _by_cvxpy(problem, systems)
 
@@ -95,7 +86,7 @@ def certificates(
 ) -> dict[float, Solution | Stop] | Identifiability | Stop:
     """Solve for α = 2, then outwards on either side; or return the proof that there is no p."""
     systems = Systems(problem.Phi)
-    start = settle(from_nothing(problem, systems)) if solver == "fast" else None
+    start = _from_nothing(problem, systems) if solver == "fast" else None
     if not start and not ((refuted := verdict(problem, solver)) and refuted.identifiable):
         return refuted
     if not start and solver == "fast":
@@ -122,7 +113,7 @@ def _certificate(
         )
         yield (
             "Newton's method",
-            _from_pair(problem, systems, x, p) if last else settle(from_nothing(problem, systems)),
+            _from_pair(problem, systems, x, p) if last else _from_nothing(problem, systems),
         )
         yield "proximal points", _safely(problem, systems, x, p)
     yield from _by_cvxpy(problem, systems)
@@ -137,15 +128,11 @@ def lasso_estimates(problem: GroupProblem, lam: float) -> Iterator[Pair]:
             if error < tuning.NOISY:
                 yield newton.solution(), newton.p
 
-    newton = from_nothing(problem, systems)
-    if newton.lam < lam:
-        newton = Newton(problem, systems, newton.x, newton.r / lam, lam)
-    start = newton.x, newton.p
-    for _ in newton.homotopy(lam):
-        start = (newton.x, newton.p) if newton.error < 1 else start
-    newton.lam = lam
-    yield from polished(newton)
-    method = Proximal(problem, systems, loss, *start, lam)
+    rough = Gradient(problem, systems)
+    rough.lam = max(rough.lam, lam)
+    rough.towards(lam)
+    yield from polished(Newton(problem, systems, rough.x, rough.r / max(rough.lam, lam), lam))
+    method = Proximal(problem, systems, loss, rough.x, rough.p, max(rough.lam, lam))
     for error in method.rounds():
         if error < tuning.POLISH_FROM:
             yield from polished(Newton(problem, systems, method.x, method.p, lam))
@@ -154,18 +141,23 @@ def lasso_estimates(problem: GroupProblem, lam: float) -> Iterator[Pair]:
 
 def _ratio(problem: GroupProblem, x: Floats, p: Floats) -> float:
     """Return λ = ‖r‖/‖p‖, with a small part of y standing in for an r of 0."""
-    r = (
-        max(lp_norm(problem.y - problem.Phi @ x, 2.0), 0.0)
-        if problem.tau
-        else 1e-3 * lp_norm(problem.y, 2.0)
-    )
-    return (
-        r / lp_norm(p, 2.0) if r and p.any() else 1 / math.sqrt(problem.mean_squares.mean()) ** -1
-    )
+    r = problem.y - problem.Phi @ x if problem.tau else tuning.STAND_IN * problem.y
+    return lp_norm(r, 2.0) / lp_norm(p, 2.0) if r.any() and p.any() else 1.0
 
 
-def _from_pair(problem: GroupProblem, systems: Systems, x: Floats, p: Floats) -> Solution | Stop:
-    return settle(Newton(problem, systems, x, p, _ratio(problem, x, p)), tuning.PATIENCE // 2)
+def _from_nothing(problem: GroupProblem, systems: Systems) -> Solution | Stop:
+    """Find a certificate by Newton's method."""
+    return settle(Newton(problem, systems, 0 * problem.s, problem.y, 1.0))
+
+
+def _from_pair(
+    problem: GroupProblem,
+    systems: Systems,
+    x: Floats,
+    p: Floats,
+    patience: int = tuning.PATIENCE // 2,
+) -> Solution | Stop:
+    return settle(Newton(problem, systems, x, p, _ratio(problem, x, p)), patience)
 
 
 def _safely(problem: GroupProblem, systems: Systems, x: Floats, p: Floats) -> Solution | Stop:

@@ -61,15 +61,18 @@ class Systems:
             descend(self.factor, tuning.REFINEMENTS)
         return dx, du
 
-    def fit(self, target: Floats, x: Floats) -> tuple[Floats, Floats]:
-        """Return a least-squares solution of Ax = target near x, and its residual."""
+    def fit(self, target: Floats, x: Floats, exactly: bool = False) -> tuple[Floats, Floats]:
+        """Return a least-squares solution of Ax = target near x, and its residual.
+
+        If only an exact one is of use, give up as soon as there seems to be none.
+        """
         r = target - self.A @ x
-        for _ in range(tuning.FIT_ROUNDS):
+        for share in tuning.FIT_ACCURACIES[not exactly :]:
             before, floor = lp_norm(r, 2.0), SUM_ERROR * lp_norm(self.lengths * x, 2.0)
-            accuracy = max(tuning.FIT_ACCURACY * before, floor / 10) / math.sqrt(len(r))
+            accuracy = max(share * before, floor / 10) / math.sqrt(len(r))
             x = x + self.solve(Blocks.scalar(0.0), IDENTITY, r @ self.A, accuracy * self.lengths)[0]
             r = target - self.A @ x
-            if not floor < lp_norm(r, 2.0) < before / 2:
+            if not floor < lp_norm(r, 2.0) < before / tuning.FIT_GAIN:
                 break
         return x, r
 

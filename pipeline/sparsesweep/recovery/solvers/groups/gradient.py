@@ -1,0 +1,88 @@
+"""A cheap approach to a recovery problem: proximal gradient steps on a lasso whose λ falls.
+
+The step lengths are Barzilai and Borwein's. While λ is far from its goal, large groups go
+unpenalised, which takes the bias out of the residual. If Φ is well conditioned on sparse vectors,
+a few dozen products bring Newton's method within reach.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sparsesweep.core.arrays import Floats, Mask
+from sparsesweep.recovery.norms import largest, lp_norm
+from sparsesweep.recovery.problem import GroupProblem
+from sparsesweep.recovery.solvers.groups import tuning
+from sparsesweep.recovery.solvers.groups.shrinkage import shrink
+from sparsesweep.recovery.solvers.groups.systems import Systems
+
+
+class Gradient:
+    """The iterate x of min ½‖y − Φx‖² + λR(x). It starts as the best that costs nothing."""
+
+    def __init__(self, problem: GroupProblem, systems: Systems) -> None:
+        self.problem, self.x, self.r = problem, np.zeros(len(problem.s)), problem.y
+        if problem.fixed.any():
+            systems.choose(np.flatnonzero(problem.fixed))
+            self.x[problem.fixed], self.r = systems.fit(self.r, self.x[problem.fixed])
+        self.slopes = self.r @ problem.Phi
+        self.lam = self.steepest = largest(problem.penalty.sizes(self.slopes)) or 1.0
+        self.lengths = np.sqrt(problem.penalty.by_entry(problem.mean_squares))
+        self.group_size = len(self.x) / len(problem.mean_squares)
+        # The slopes of larger groups differ less by chance, so a fall in λ lets more of them in.
+        self.shrink = tuning.SHRINK ** (self.group_size**-0.5)
+        self.inverse_squares = 1 / problem.mean_squares
+        self.step, self.heights = 1.0, 0 * self.inverse_squares  # ‖x_g‖ in the units of λ
+
+    @property
+    def p(self) -> Floats:
+        return self.r / max(self.lam, self.steepest)
+
+    def towards(self, least: float = 0.0) -> None:
+        """Lower λ to `least`, or else move it until ‖r‖_α = τ, and come near the solution there."""
+        problem, far, settled = self.problem, True, 0
+        for _ in self._iterations():
+            wanted = least / self.lam or problem.tau / problem.loss(self.r)
+            far &= wanted < tuning.FAR
+            settled += not far
+            near = abs(wanted - 1) < tuning.NEAR_TAU and self.steepest < tuning.NEAR_BOUND * self.lam
+            if near and settled > tuning.SETTLING:
+                return
+            self._advance(min(wanted, tuning.MOST_RISE), far)
+
+    def faces(self) -> Iterator[Mask]:
+        """For τ = 0: lower λ, and yield the large groups whenever few others are left."""
+        problem, lam = self.problem, tuning.FACE_FROM * self.lam
+        for _ in self._iterations():
+            self._advance(0.0, unbiased=True)
+            if self.lam < lam:
+                large, some = (np.count_nonzero(self.heights > share * self.lam) for share in (tuning.LARGE, tuning.SMALL))
+                if some <= (1 + tuning.FEW) * large:
+                    lam = self.lam / tuning.FACE_EVERY
+                    yield (self.heights > tuning.SMALL * self.lam) | problem.fixed_groups
+
+    def _iterations(self) -> Iterator[None]:
+        """Go on while λ keeps falling."""
+        smallest, mark, idle = tuning.SMALLEST_LAMBDA * self.lam, self.lam, 0
+        while idle < tuning.IDLE_ITERATIONS and smallest < self.lam:
+            yield
+            mark, idle = (self.lam, 0) if self.lam < mark / 2 else (mark, idle + 1)
+
+    def _advance(self, wanted: float, unbiased: bool) -> None:
+        """Take one step with λ changed by the factor `wanted`, or as far as x has kept up."""
+        problem, weights = self.problem, self.problem.penalty.weights
+        share = self.shrink
+        if unbiased:
+            crowding = np.count_nonzero(self.heights > 0) * self.group_size / len(problem.y)
+            share = max(share, min(tuning.CROWDED * crowding, tuning.SLOWEST_SHRINK))
+        self.lam = lam = max(wanted * self.lam, min(self.lam, share * self.steepest))
+        if unbiased:
+            weights = weights * np.maximum(1 - self.heights / (tuning.LARGE * lam), 0)
+        x, margins = shrink(problem, self.x, self.slopes, self.step * self.inverse_squares, lam * weights)
+        r = problem.y - problem.Phi @ x
+        moved, pushed = self.lengths * (x - self.x), r - self.r
+        tried, best = self.step, float((moved @ moved) / (pushed @ pushed))
+        self.step = min(best, tuning.LONGEST_STEP) if best > 0 else tried
+        if tried < tuning.OVERSHOOT * self.step:
+            self.x, self.r, self.slopes, self.heights = x, r, r @ problem.Phi, tried * margins
+            self.steepest = largest(problem.penalty.closeness(self.slopes / lam)) * lam
