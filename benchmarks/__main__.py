@@ -9,6 +9,7 @@ NAMES = [
     "regularisers",
     "zoo",
     "dictionary",
+    "ksvd",
     "lasso",
     "scale",
     "studies",

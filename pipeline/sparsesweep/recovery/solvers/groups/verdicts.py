@@ -18,7 +18,7 @@ from sparsesweep.recovery.solvers.groups.losses import Quadratic
 from sparsesweep.recovery.solvers.groups.newton import Newton
 from sparsesweep.recovery.solvers.groups.proximal import Proximal
 from sparsesweep.recovery.solvers.groups.systems import IDENTITY, Systems
-from sparsesweep.recovery.solvers.linear_algebra import independent
+from sparsesweep.recovery.solvers.linear_algebra import add_multiple, independent
 from sparsesweep.recovery.tolerances import NO_TIE, PROBE_MISS, TIE
 
 
@@ -167,9 +167,7 @@ def _sum_rows(Bt: Floats, ray_of: Indices, d: Floats, rays: int) -> Floats:
     size, m = Bt.shape
     out = np.zeros((rays, m * (len(d) // size)))
     for j in range(len(d)):
-        row, column = out[ray_of[j], m * (j // size) :], Bt[j % size]
-        for i in range(m):
-            row[i] += d[j] * column[i]
+        add_multiple(out[ray_of[j], m * (j // size) :], d[j], Bt[j % size])
     return out
 
 
