@@ -14,12 +14,12 @@ LOST = 30.0  # it gives up at this error
 # The gradient method
 SHRINK, MOST_RISE = 0.5, 1.2  # λ stays above this share of the steepest slope; and below this rise
 OVERSHOOT = 4.0  # a step is refused if it was this many times the best
-NEAR_TAU, NEAR_BOUND = 0.1, 1.3  # it ends within this share of τ, and this multiple of λ
+NEAR_TAU, NEAR_BOUND = 0.05, 1.3  # it ends within this share of τ, and this multiple of λ
 IDLE_ITERATIONS, SMALLEST_LAMBDA = (
     20,
     1e-9,
 )  # or after so many that do not halve λ, or at this share
-LONGEST_STEP, FAR, SETTLING = 1.5, 0.5, 3
+LONGEST_STEP, FAR, SETTLING = 1.5, 0.65, 3
 LARGE, SMALL = 1.6, 0.5
 CROWDED, SLOWEST_SHRINK = 1.7, 0.9
 FACE_FROM, FACE_EVERY = 0.05, 4.0
