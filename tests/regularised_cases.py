@@ -43,9 +43,9 @@ class Case:
         return np.array([norm(x[rows], 2) for rows in self.members])
 
     def slack(self, p):
-        """w_g less the size of η_g, against w_g or, where that is 0, against the terms of η_g."""
+        """w_g less the size of η_g, against w_g or, if that is 0, the most it could be."""
         eta = self.Phi.conj().T @ p
-        unit = np.where(self.weights > 0, self.weights, self.sizes(abs(self.Phi.T) @ abs(p)))
+        unit = np.where(self.weights > 0, self.weights, self.sizes(self.Phi.T) * norm(p, 2))
         reach = eta.real if self.nonnegative else self.sizes(eta)
         return (self.weights - reach) / np.where(unit > 0, unit, 1)
 

@@ -109,15 +109,15 @@ def distance_to_null_space(A: Floats, v: Floats) -> Floats:
 
 def advice(Phi: Floats, remedy: str) -> str:
     """Return a sentence for an error message if Φ is ill-conditioned."""
-    sizes = np.abs(Phi).max(axis=0)
-    spread = sizes.max() / sizes[sizes > 0].min(initial=math.inf)
     if (condition := Spectrum.of(Phi).condition) < ILL_CONDITIONED:
-        if spread < ILL_CONDITIONED:
-            return ""
-        return (
-            f". The columns of Phi differ in size by {spread:.0e}, so that rounding in the large "
-            f"ones can outweigh the small ones. {remedy}, or normalise the columns"
-        )
+        for axis, lines in enumerate(("columns", "rows")):
+            sizes = np.abs(Phi).max(axis=axis)
+            if (spread := sizes.max() / sizes[sizes > 0].min(initial=math.inf)) >= ILL_CONDITIONED:
+                return (
+                    f". The {lines} of Phi differ in size by {spread:.0e}, so that rounding in the "
+                    f"large ones can outweigh the small ones. {remedy}, or normalise the {lines}"
+                )
+        return ""
     return (
         f". Phi is ill-conditioned: its condition number after scaling is at least {condition:.0e}."
         f" {remedy}, or drop nearly dependent columns"

@@ -33,6 +33,7 @@ class Newton:
         self.squares = problem.mean_squares
         self.active = problem.fixed_groups | problem.penalty.on_groups(x != 0)
         self.error, self.before = math.inf, (0 * x, 0 * x)
+        self.caution = 1.0
         self.goal = tuning.EXACT if problem.homogeneous else tuning.PROVABLE
         self.noise = RESIDUAL_NOISE * largest(problem.y)
 
@@ -66,7 +67,8 @@ class Newton:
         groups, entries, x_hat, eta_hat, C = self.tangent
         A = self.systems.choose(entries)
         # Damping keeps the system regular, and does not move the solution.
-        damping = min(max(tuning.DAMPING * error, tuning.LEAST_DAMPING), tuning.MOST_DAMPING)
+        damping = min(max(tuning.DAMPING * error, tuning.LOW_DAMPING), tuning.MOST_DAMPING)
+        damping = max(self.caution * damping, tuning.LEAST_DAMPING)
         W = touch.inverse(damping, (1 + 2 * damping) / lam, 1 / lam)
         ridge = damping / self.sigma[groups]
         C = C.with_values(ridge, C.across + ridge)
@@ -99,12 +101,10 @@ class Newton:
         best, idle = math.inf, 0
         for _ in range(tuning.MOST_STEPS):
             yield (error := self.measure(loss))
-            idle = (
-                0
-                if error < tuning.GAIN * best
-                or self.entering > tuning.FEW * len(self.tangent.groups)
-                else idle + 1
-            )
+            busy = self.entering > tuning.FEW * len(self.tangent.groups)
+            idle = 0 if error < tuning.GAIN * best or busy else idle + 1
+            if error > tuning.SLOW_GAIN * best and (self.next_active == self.active).all():
+                self.caution *= tuning.LESS_CAUTION  # the damping hides a small singular value
             best = min(best, error)
             if idle >= patience or not error < tuning.LOST * max(best, 1) or self.systems.exhausted:
                 return

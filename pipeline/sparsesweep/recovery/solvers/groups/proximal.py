@@ -17,7 +17,7 @@ from sparsesweep.core.arrays import Floats
 from sparsesweep.recovery.norms import largest, lp_norm
 from sparsesweep.recovery.problem import GroupProblem
 from sparsesweep.recovery.solvers.groups import tuning
-from sparsesweep.recovery.solvers.groups.losses import Loss
+from sparsesweep.recovery.solvers.groups.losses import Loss, Quadratic
 from sparsesweep.recovery.solvers.groups.shrinkage import shrink, tangent
 from sparsesweep.recovery.solvers.groups.systems import Systems
 from sparsesweep.recovery.tolerances import SUM_ERROR
@@ -36,16 +36,22 @@ class Proximal:
 
     def rounds(self) -> Iterator[float]:
         """Yield, after each round, by how much η misses ∂R(x)."""
+        # The systems' condition number is σ over the least compliance of the loss.
+        longest = tuning.WORST_CONDITION ** (1 if isinstance(self.loss, Quadratic) else 0.5)
+        futile = 0
         for _ in range(tuning.ROUNDS):
-            last = self.x
-            steps = self._round()
-            if self.systems.exhausted or not np.isfinite(self.p).all():
+            last, steps = self.x, self._round()
+            futile += steps == tuning.INNER_STEPS or self.stride == longest
+            if (
+                futile > tuning.MOST_FUTILE
+                or self.systems.exhausted
+                or not np.isfinite(self.p).all()
+            ):
                 return
             yield largest(self.problem.penalty.sizes(self.x - last) / self.sigma)
-            growth = tuning.GROWTH if steps <= tuning.QUICK_STEPS else tuning.SLOW_GROWTH
-            self.stride = min(
-                self.stride * (growth if steps < tuning.INNER_STEPS else 0.5), tuning.LONGEST_STRIDE
-            )
+            if steps < tuning.INNER_STEPS:
+                growth = tuning.GROWTH if steps <= tuning.QUICK_STEPS else tuning.SLOW_GROWTH
+                self.stride = min(self.stride * growth, longest)
 
     def _round(self) -> int:
         problem, systems, t, p_last = self.problem, self.systems, self.stride, self.p

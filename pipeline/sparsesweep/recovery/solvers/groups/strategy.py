@@ -1,16 +1,18 @@
 """For each kind of problem with groups, the attempts in order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from sparsesweep.core.arrays import Floats
+from sparsesweep.core.operators import Stored
 from sparsesweep.recovery.arguments import Solver
-from sparsesweep.recovery.conditioning import row_factors
-from sparsesweep.recovery.norms import lp_norm
+from sparsesweep.recovery.conditioning import Spectrum, row_factors
+from sparsesweep.recovery.norms import largest, lp_norm
 from sparsesweep.recovery.problem import GroupProblem, Identifiability, Solution, Stop
-from sparsesweep.recovery.proof import prove_verdict
+from sparsesweep.recovery.proof import prove, prove_verdict
+from sparsesweep.recovery.real_map import RealMap
 from sparsesweep.recovery.solvers.active_sets import Pair
 from sparsesweep.recovery.solvers.groups import tuning, verdicts
 from sparsesweep.recovery.solvers.groups.finish import loss_of, on_face, settle
@@ -55,6 +57,10 @@ def _recovery(
     if solver == "fast":
         yield "proximal points", _safely(problem, systems, rough.x, rough.p)
         refuse_if_infeasible(as_given, _from_no_start)
+        if problem.tau == 0 and problem.Phi.is_dense:
+            white, back = _whitened(problem)
+            found = _safely(white, Systems(white.Phi), 0 * white.s, 0 * white.y)
+            yield "the same on whitened rows", found and prove(problem, found.x, back(found.p))
     yield from _by_cvxpy(problem, systems)
 
 
@@ -72,6 +78,16 @@ def _verdict(problem: GroupProblem, solver: Solver) -> Attempts[Identifiability]
     if solver == "fast":
         yield "Newton's method", verdicts.by_newton(problem, systems)
         yield "proximal points", verdicts.by_proximal_points(problem, systems)
+        if problem.Phi.is_dense:
+            white, back = _whitened(problem)
+            claim = verdicts.by_proximal_points(white, Systems(white.Phi))
+            yield (
+                "the same on whitened rows",
+                claim
+                and prove_verdict(
+                    problem, None if claim.p is None else back(claim.p), claim.v, claim.unique
+                ),
+            )
     else:
         yield "cvxpy", verdicts.by_cvxpy(problem, systems)
     if problem.Phi.is_dense:
@@ -142,7 +158,11 @@ def lasso_estimates(problem: GroupProblem, lam: float) -> Iterator[Pair]:
 def _ratio(problem: GroupProblem, x: Floats, p: Floats) -> float:
     """Return λ = ‖r‖/‖p‖, with a small part of y standing in for an r of 0."""
     r = problem.y - problem.Phi @ x if problem.tau else tuning.STAND_IN * problem.y
-    return lp_norm(r, 2.0) / lp_norm(p, 2.0) if r.any() and p.any() else 1.0
+    return lp_norm(r, 2.0) / lp_norm(p, 2.0) if r.any() and p.any() else _first_ratio(problem)
+
+
+def _first_ratio(problem: GroupProblem) -> float:
+    return tuning.STAND_IN * largest(problem.y @ problem.Phi) or 1.0
 
 
 def _from_nothing(problem: GroupProblem, systems: Systems) -> Solution | Stop:
@@ -197,3 +217,12 @@ def _with_rays(problem: GroupProblem, systems: Systems, found: Solution) -> Solu
 
 def _even_rows(problem: GroupProblem) -> Floats:
     return problem.Phi.by_row(row_factors(np.sqrt(problem.Phi.source.squares(axis=1))))
+
+
+def _whitened(problem: GroupProblem) -> tuple[GroupProblem, Callable[[Floats], Floats]]:
+    """Restate Φx = y with orthonormal rows. Return that, and the way back for its p."""
+    Phi = problem.Phi
+    T = Spectrum.of(Phi.block).whitening
+    white = RealMap(Stored(T @ Phi.block), Phi.channels, False, False)
+    y = (problem.y.reshape(Phi.channels, -1) @ T.T).ravel()
+    return replace(problem, Phi=white, y=y), lambda p: (p.reshape(Phi.channels, -1) @ T).ravel()

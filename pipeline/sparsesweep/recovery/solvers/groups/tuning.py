@@ -4,9 +4,10 @@
 REACH = 1.5  # the step from η to x, in steps of coordinate descent
 MOST_STEPS, PATIENCE = 60, 4  # it gives up after so many steps that do not lower the error
 PROVABLE, EXACT = 3e-10, 1e-13  # errors: from the first on a proof is tried; the second is final
-NOISY = 1e-6  # below this error, rounding may be what ends the progress
+NOISY = 1e-4  # below this error, rounding may be what ends the progress
 LOOSEST_SOLVE, TIGHTEST_SOLVE = 0.1, 1e-4  # share of the error that a linear solve may leave
-DAMPING, LEAST_DAMPING, MOST_DAMPING = 1e-2, 1e-8, 1e-3  # share of the error, and its limits
+DAMPING, LOW_DAMPING, MOST_DAMPING = 1e-2, 1e-8, 1e-3  # share of the error, and its limits
+SLOW_GAIN, LESS_CAUTION, LEAST_DAMPING = 0.1, 1e-3, 1e-15  # a slow step lowers it further
 EXTRA_ENTRIES, ROOM_SHARE = 32, 0.5  # the groups may double, gain so many more, or fill this share
 FEW, GAIN = 0.03, 0.6  # a step is idle if few groups want to enter and the error falls by less
 LOST = 30.0  # it gives up at this error
@@ -29,11 +30,14 @@ STRICTNESS = 0.02  # how far inside its bounds a strict certificate is sought fi
 
 # The proximal method
 ROUNDS, INNER_STEPS, INNER_ACCURACY = 60, 30, 0.1
-FIRST_STRIDE, LONGEST_STRIDE, QUICK_STEPS, GROWTH, SLOW_GROWTH = 3.0, 1e7, 8, 5.0, 2.0
+FIRST_STRIDE, QUICK_STEPS, GROWTH, SLOW_GROWTH = 3.0, 8, 5.0, 2.0
+WORST_CONDITION, MOST_FUTILE = 1e15, 8  # rounds that end unsolved, or whose stride is at this limit
 SEARCH_STEPS, SEARCH_ACCURACY = 25, 0.1  # of the line search
 STAND_IN = 1e-2  # for τ = 0, the share of y that sets the unit of r
 POLISH_FROM = 1e-2  # the change in η, over a round, from which Newton's method is tried
-DIVERGING = 1.5  # a multiplier that grows by this factor in a round may be a witness
+DIVERGING = (
+    3.0  # a multiplier may be a witness if it gains this many times what an optimal one does
+)
 
 # Linear systems. Costs are in microseconds, of which only the ratios matter.
 CALL_COST, FACTOR_CALL_COST = 15.0, 50.0

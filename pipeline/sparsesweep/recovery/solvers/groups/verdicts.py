@@ -1,6 +1,5 @@
 """Attempts at the verdict on x⁰: a certificate well inside its bounds, or a witness."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -46,31 +45,30 @@ def by_proximal_points(problem: GroupProblem, systems: Systems) -> Identifiabili
     It then tends to a witness for those bounds, which holds for the true ones or tells how much
     less tight they must be.
     """
-    strictness, last = tuning.STRICTNESS, Stop("it found no certificate and no witness")
-    x, p = 0 * problem.s, problem.y
-    method = Proximal(_tightened(problem, strictness), systems, Quadratic(1.0), x, p, 1.0)
+    tightened = _tightened(problem, tuning.STRICTNESS)
+    method = Proximal(tightened, systems, Quadratic(1.0), 0 * problem.s, problem.y, 1.0)
     for error in method.rounds():
-        growth, x = largest(method.x) / (largest(x) or math.inf), method.x
+        x, p, tightened = method.x, method.p, method.problem
         if _nearly_strict(problem, method.eta):
-            p = _on_equalities(problem, systems, method.p, method.eta)
-            if (found := _certified(problem, systems, p)) or found.miss == 0:
+            found = _certified(problem, systems, _on_equalities(problem, systems, p, method.eta))
+            if found or found.miss == 0:
                 return found
-        if growth > tuning.DIVERGING and method.problem.objective(x) < 0:
+        # A bounded multiplier tends to one whose objective is −‖p‖².
+        if -tightened.objective(x) > tuning.DIVERGING * float(p @ p):
             v = null_vector(problem, systems, -x)
             if found := prove_verdict(problem, None, v):
                 return found
-            if (
-                method.problem.objective(-v) < 0
-                and problem.admissible(-v).tolist() == (-v).tolist()
-            ):
+            if tightened.objective(-v) < 0 < problem.objective(-v):
                 moving = problem.penalty.sizes(v)[~problem.fixed_groups].sum()
                 if not (strictness := problem.objective(-v) / moving / 2) > NO_TIE:
                     return Stop("there is no strict certificate")
-                method.problem, method.x = _tightened(problem, strictness), x + v
-                x = 0 * x
+                method.problem, method.x = (
+                    _tightened(problem, strictness),
+                    problem.admissible(x + v),
+                )
         elif error < tuning.EXACT:
             break
-    return last
+    return Stop("they found no certificate and no witness")
 
 
 def by_cvxpy(problem: GroupProblem, systems: Systems) -> Identifiability | Stop:
