@@ -126,21 +126,20 @@ def compare(name, Phi, y, share):
 
 
 def compare_regularisers():
-    heading(
-        "Other regularisers, time against plain ℓ1",
-        "Φ",
-        "λ/λ_max",
-        "weighted",
-        "nonnegative",
-        "both",
-    )
+    """Columns are scaled by their weights, and turned, so that all four have the same solution."""
+    columns = "Φ", "λ/λ_max", "weighted", "nonnegative", "both"
+    heading("Other regularisers, time in units of plain ℓ1's", *columns)
     for m, n in SIZES[:3]:
         Phi, y = instance(gaussian, m, n)
-        weights = np.random.default_rng(1).uniform(0.5, 2, n)
-        kinds = None, ss.L1(weights), ss.L1(nonnegative=True), ss.L1(weights, nonnegative=True)
+        weights = 10 ** np.random.default_rng(1).uniform(-3, 3, n)
         for share in SHARES_OF_LAM_MAX[:3]:
-            solve = functools.partial(ss.lasso, Phi, y, share * np.abs(y @ Phi).max())
-            plain, *others = (timed(functools.partial(solve, R), 5)[1] for R in kinds)
+            lam = share * np.abs(y @ Phi).max()
+            turned = Phi * np.sign(ss.lasso(Phi, y, lam).dual @ Phi)
+            cases = [(turned, None), (turned * weights, ss.L1(weights))]
+            cases += [(A, ss.L1(R and R.weights, nonnegative=True)) for A, R in cases]
+            plain, *others = (
+                timed(functools.partial(ss.lasso, A, y, lam, R), 5)[1] for A, R in cases
+            )
             row(f"gaussian {m}×{n}", share, *(seconds / plain for seconds in others))
 
 

@@ -90,7 +90,12 @@ def test_a_tiny_lam_gives_basis_pursuit_or_least_squares():
 
 def test_from_lam_max_on_the_answer_is_zero():
     Phi, y, lam_max = problem(10, 30)
-    for case in (Phi, y, 1.000001 * lam_max), (Phi, 0 * y, 1), (0 * Phi, y, 1e-30):
+    for case in (
+        (Phi, y, 1.000001 * lam_max),
+        (Phi, 0 * y, 1),
+        (0 * Phi, y, 1e-30),
+        (1e200 * Phi, y, 1e210),
+    ):
         solution = ss.lasso(*case)
         assert (solution.x.tolist(), solution.gap) == ([0] * 30, 0)
     assert np.count_nonzero(ss.lasso(Phi, y, 0.999999 * lam_max).x) == 1
@@ -138,6 +143,12 @@ def test_any_array_type_gives_the_same_answer_and_stays_as_it_was(convert):
     np.testing.assert_allclose(ss.lasso(given, column, 0.5).x, ss.lasso(Phi, y, 0.5).x, rtol=1e-9)
     np.testing.assert_array_equal(scipy.sparse.csc_array(given).toarray(), Phi)
     np.testing.assert_array_equal(column[:, 0], y)
+
+
+def test_duplicate_entries_add_up_and_stay_as_they_were():
+    Phi = scipy.sparse.csc_array(([1.0, 2, 3], [1, 0, 1], [0, 3]), (2, 1))
+    assert ss.lasso(Phi, [1, 2], 5).x == pytest.approx(0.25)
+    assert (Phi.data.tolist(), Phi.indices.tolist()) == ([1, 2, 3], [1, 0, 1])
 
 
 def test_a_sparse_matrix_is_never_made_dense():

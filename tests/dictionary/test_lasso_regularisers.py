@@ -99,6 +99,18 @@ def test_weights_undo_the_units_of_columns(nonnegative):
     np.testing.assert_allclose(scaled.x * units, expected.x, rtol=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("R", "expected"),
+    [
+        (ss.L1([1e308, 0]), [0, 7]),
+        (ss.GroupL1(["b", "a"], [0, 1]), [2, 7]),
+        (ss.GroupL1(2, [0]), [6, 7]),
+    ],
+)
+def test_each_weight_goes_to_its_own_column(R, expected):
+    np.testing.assert_allclose(ss.lasso(np.eye(2), [6, 7], 4, R).x, expected)
+
+
 @pytest.mark.parametrize("mean", [0, 1e3, 1e7])
 def test_free_columns_are_an_intercept_even_if_dependent(mean):
     Phi, y, _ = problem(60, 100)

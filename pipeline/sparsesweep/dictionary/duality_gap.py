@@ -86,13 +86,12 @@ class Lasso:
     def _judged(self, estimate: Estimate, theta: Floats, slopes: Floats) -> DualPoint:
         """The proof: shrink θ until it is feasible, and add up the gap. NaN fails it."""
         (x, residual, _, cost), penalty = estimate, self.penalty
-        sizes = penalty.sizes(x)
-        rounding = self._rounding(theta)
+        sizes, rounding = penalty.sizes(x), self._rounding(theta)
         shrink, slack, leak = _shrunk(
             x, slopes, penalty.group_of, sizes, self._steepness(slopes), penalty.weights, rounding
         )
         dual, value = shrink * theta, penalty.weights @ sizes
-        if shrink == 1 and value == 0 and theta is residual and not x.any():  # λ ≥ λ_max
+        if shrink == 1 and theta is residual and not x.any():  # λ ≥ λ_max
             return DualPoint(dual, gap=0.0)
         miss = residual - dual
         gap = (np.sqrt(miss @ miss) + (leak and leak / np.sqrt(theta @ theta))) ** 2 / 2 + slack
@@ -146,16 +145,13 @@ def _shrunk(
     for j in range(len(x)):
         products[group_of[j]] += x[j] * slopes[j]
     for g in range(len(bounds)):
-        limit, highest = (
-            max(bounds[g], _FREE * rounding[g]),
-            steepness[g] + rounding[g] * (sizes[g] > 0),
-        )
-        if not highest + rounding[g] < np.inf:
+        highest = steepness[g] + (rounding[g] if sizes[g] > 0 else 0.0)
+        if not highest < np.inf:
             return np.nan, np.nan, np.nan
-        if highest > limit:
+        if highest > bounds[g] and not highest <= _FREE * rounding[g] < np.inf:
             shrink = min(shrink, bounds[g] / highest)
     for g in range(len(bounds)):
-        if max(bounds[g], abs(steepness[g])) < _FREE * rounding[g]:
+        if sizes[g] > 0 and max(bounds[g], abs(steepness[g])) < _FREE * rounding[g]:
             leak += sizes[g] * (bounds[g] + abs(steepness[g]))
         elif sizes[g] > 0:
             slack += sizes[g] * (bounds[g] + rounding[g]) - shrink * products[g]

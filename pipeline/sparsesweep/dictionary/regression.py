@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -74,16 +75,15 @@ def lasso(
 def _forms(Phi: LinearMap, y: Array, lam: float, regulariser: Regulariser) -> Iterator[Setting]:
     """Yield the problem on real vectors, with the weights λw and with Φ unscaled."""
     group_of, names, weights, nonnegative = regulariser.grouping(Phi.shape[1])
+    bounds = np.minimum(lam * weights, sys.float_info.max)  # inf·0 would be NaN
     is_real_vector = not Phi.is_complex and y.dtype.kind != "c" and y.ndim == 1
     if is_real_vector and isinstance(Phi, Stored) and isinstance(regulariser, L1):
-        yield Setting(RealMap(Phi, 1, False, False), Penalty(group_of, lam * weights, nonnegative))
+        yield Setting(RealMap(Phi, 1, False, False), Penalty(group_of, bounds, nonnegative))
         return
     if isinstance(Phi, Stored) and Phi.is_dense:
         check_finite(Phi.matrix, "Phi")
     setting = Setting.of(Phi, y, replace(regulariser, weights=None))
-    bounds = lam * (
-        weights if setting.names is None else weights[names.searchsorted(setting.names)]
-    )
+    bounds = bounds if setting.names is None else bounds[names.searchsorted(setting.names)]
     setting = replace(setting, penalty=replace(setting.penalty, weights=bounds))
     yield from setting.forms(products_are_quick=True)
 

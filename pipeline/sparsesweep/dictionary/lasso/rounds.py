@@ -32,7 +32,7 @@ _ROUGH_AIM = 0.1  # times the largest excess of a slope, or a typical bound if t
 _FINE_AIM = 1e-4  # times a typical bound: nearly all signs are then right
 _SWEEPS, _SWEEPS_PER_ATOM = 50, 0.5  # which together cost less than a solve with no guess
 _NOISE = 1e-15  # times ‖y‖
-_LARGER = 1e4
+_LARGER = 1e4  # times the bounds, in a last attempt
 _PATIENCE = 10  # rounds that do not lower the cost
 
 
@@ -56,10 +56,8 @@ class Rounds:
         """Yield the answer of one method after another, until one will do."""
         atoms, slopes = self.slopes.atoms, self.slopes.correlations
         estimate = Estimate(np.zeros(len(slopes)), self.y, slopes, float(self.y @ self.y) / 2)
-        if (
-            not isinstance(atoms, np.ndarray)
-            and (x := descend(atoms, self.y, slopes, self.bounds)) is not None
-        ):
+        is_sparse = not isinstance(atoms, np.ndarray)
+        if is_sparse and (x := descend(atoms, self.y, slopes, self.bounds)) is not None:
             support = x.nonzero()[0]
             yield self._evaluate(x[support], support, atoms[support])
         for by_nnls in False, True:
@@ -68,7 +66,8 @@ class Rounds:
         # Bounds near the rounding of the slopes hide the best signs, which larger ones may share.
         given, self.bounds = self.bounds, self.bounds._replace(each=_LARGER * self.bounds.each)
         estimate, self.bounds = self._run(estimate, by_nnls=False), given
-        yield self._run(estimate, by_nnls=False)
+        if (last := self._run(estimate, by_nnls=False)) is not estimate:
+            yield last
 
     def _run(self, now: Estimate, by_nnls: bool) -> Estimate:
         lowest, stalls, noise = now.cost, 0, _NOISE * math.sqrt(self.y @ self.y)

@@ -37,12 +37,15 @@ class Slopes:
 
     def __init__(self, Phi: Stored, y: Floats) -> None:
         self.atoms, self._sketch = Phi.matrix.T, None
-        if Phi.is_dense and self.atoms.flags.c_contiguous:
-            self.atoms.setflags(write=False)  # of our own view, so that kernels compile once
-            self._sketch = np.empty(self.atoms.shape, np.uint16)
-            self.correlations, self.lengths = _first_pass(self.atoms, y.copy(), self._sketch)
-        else:
+        if not Phi.is_dense:
             self.correlations, self.lengths = self.atoms @ y, Phi.lengths
+            return
+        self.atoms.setflags(write=False)  # of our own view, so that kernels compile once
+        if self.atoms.flags.c_contiguous:
+            self._sketch = np.empty(self.atoms.shape, np.uint16)
+            self.correlations, self.lengths = _pass_by_atoms(self.atoms, y.copy(), self._sketch)
+        else:
+            self.correlations, self.lengths = _pass_by_rows(self.atoms.T, y.copy())
 
     def at(self, theta: Floats, x: Floats, bounds: Bounds) -> Floats:
         """Return Φᵀθ, but only roughly where x is 0 and the slope is proved within its bound."""
@@ -65,7 +68,7 @@ def _widened(half: int) -> np.float32:
 
 
 @compiled
-def _first_pass(atoms: Floats, y: Floats, sketch: Sketch) -> tuple[Floats, Floats]:
+def _pass_by_atoms(atoms: Floats, y: Floats, sketch: Sketch) -> tuple[Floats, Floats]:
     products, lengths = np.empty(len(atoms)), np.empty(len(atoms))
     for j in range(len(atoms)):
         atom, short, product, square = atoms[j], sketch[j], 0.0, 0.0
@@ -76,6 +79,25 @@ def _first_pass(atoms: Floats, y: Floats, sketch: Sketch) -> tuple[Floats, Float
             short[i] = _shortened(entry)
         products[j], lengths[j] = product, math.sqrt(square)
     return products, lengths
+
+
+@compiled
+def _pass_by_rows(rows: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """Four rows at a time, since storing the sums would otherwise take longer than reading Φ."""
+    m, n = rows.shape
+    products, squares = np.zeros(n), np.zeros(n)
+    for i in range(m % 4):
+        for j in range(n):
+            products[j] += y[i] * rows[i, j]
+            squares[j] += rows[i, j] ** 2
+    for i in range(m % 4, m, 4):
+        a, b, c, d = rows[i], rows[i + 1], rows[i + 2], rows[i + 3]
+        ya, yb, yc, yd = y[i], y[i + 1], y[i + 2], y[i + 3]
+        for j in range(n):
+            products[j] += ya * a[j] + yb * b[j] + yc * c[j] + yd * d[j]
+        for j in range(n):
+            squares[j] += a[j] * a[j] + b[j] * b[j] + c[j] * c[j] + d[j] * d[j]
+    return products, np.sqrt(squares)
 
 
 @compiled

@@ -16,35 +16,40 @@ from sparsesweep.dictionary.lasso.slopes import Bounds
 
 _AIM = 1e-12  # times the largest correlation of y with a unit atom
 _GAIN = 0.03  # by which sweeps over the support lower the error, before the next over all atoms
-_MEMORY = 6  # sweeps between two extrapolations
-_PASSES, _ENTRIES_PER_CUBE = 20, 0.05  # what the active-set method would cost, in entries read
-_MOST_SWEEPS = 20_000
+_FEW_NEW = 0.01  # as a share of the support: its sweeps then go on to the aim
+_MEMORY, _SLOW = 6, 0.02  # so many sweeps are extrapolated if they leave this share of the error
+_PASSES, _ENTRIES_PER_CUBE = 20, 0.03  # what the active-set method would cost, in entries read
+_CALL = 2000  # what a sweep costs beside its entries
+_SLOW_SWEEPS, _MOST_SWEEPS = 100, 20_000
 
 
 def descend(atoms: Any, y: Floats, correlations: Floats, bounds: Bounds) -> Floats | None:
     """Return x for the rows of a `csr_array`, or None if that takes too long."""
-    units = bounds.units
-    x, residual, everything = np.zeros(len(units)), y.copy(), np.arange(len(units))
+    x, residual, everything = np.zeros(len(correlations)), y.copy(), np.arange(len(correlations))
     state = atoms.data, atoms.indices, atoms.indptr, x, residual, *bounds
-    aim, entries_read, sweeps = _AIM * np.abs(units * correlations).max(), 0, 0
-    while not (error := _sweep(everything, *state)) <= aim:
-        support = x.nonzero()[0]
-        rows, goal = atoms[support], max(_GAIN * error, aim / 2)
+    aim, entries = _AIM * np.abs(bounds.units * correlations).max(), np.diff(atoms.indptr)
+    support, entries_read, sweeps = everything[:0], 0, 0
+    while (error := _sweep(everything, *state)) > aim:
+        before, support = np.count_nonzero(x[support]), x.nonzero()[0]
+        is_growing = len(support) - before > _FEW_NEW * before
+        goal, size = max(is_growing * _GAIN * error, aim / 2), int(entries[support].sum())
         budget = _PASSES * atoms.nnz + _ENTRIES_PER_CUBE * min(len(support), len(y)) ** 3
         entries_read += atoms.nnz
-        while not error <= goal:
-            if entries_read > budget or sweeps > _MOST_SWEEPS:
-                return None
-            history = [x[support]]
-            while len(history) <= _MEMORY and not error <= goal:
+        while error > goal:
+            history, first = [x[support]], error
+            while len(history) <= _MEMORY and error > goal:
                 error = _sweep(support, *state)
                 history.append(x[support])
-            entries_read, sweeps = entries_read + len(history) * rows.nnz, sweeps + len(history)
-            if error > goal:
+            entries_read, sweeps = entries_read + len(history) * size, sweeps + len(history)
+            is_slow = error > max(goal, _SLOW * first)
+            to_come = is_slow * _SLOW_SWEEPS * (size + _CALL)
+            if entries_read + to_come > budget or sweeps > _MOST_SWEEPS:
+                return None
+            if is_slow:
                 a = _extrapolated(np.array(history))
-                push = (a - x[support]) @ rows
+                push = (a - x[support]) @ atoms[support]
                 penalty = bounds.each[support] @ (np.abs(a) - np.abs(x[support]))
-                if push @ (push / 2 - residual) + penalty < 0:
+                if push @ (push / 2 - residual) + penalty < 0:  # the cost falls
                     x[support] = a
                     residual -= push
     return x
