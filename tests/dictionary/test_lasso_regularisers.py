@@ -40,7 +40,7 @@ def assert_optimal(Phi, y, lam, R, solution, accuracy=1e-10):
     assert not nonnegative or (x.dtype == float and x.min() >= 0)
     residual, sizes, norm = y - Phi @ x, group_sizes(x, group_of), np.linalg.norm
     cost, lengths = norm(residual) ** 2 / 2 + lam * w @ sizes, group_sizes(Phi.T, group_of)
-    rounding = 2e-14 * norm(y) * max(norm(theta), 1e-13 * norm(y))
+    rounding = 2e-14 * norm(y) * max(norm(theta), 1e-9 * norm(y) * (w @ sizes == 0))
     assert solution.cost == pytest.approx(cost, rel=1e-9, abs=rounding)
     assert 0 <= solution.gap <= 1e-9
 

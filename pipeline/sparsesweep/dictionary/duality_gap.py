@@ -28,7 +28,8 @@ from sparsesweep.recovery.real_map import RealMap
 GAP_TOLERANCE = 1e-9
 _ROUNDING = 2e-16  # of a slope ⟨φ_j, θ⟩, times ‖φ_j‖‖θ‖
 _FREE = 64  # times that rounding: the least bound that is held to
-_EXACT_FIT = 1e-18  # times ‖y‖²: the least cost that a gap is relative to, if R(x) = 0
+# Times ‖y‖²: the least cost that a gap is relative to if R(x) = 0, as solvers fit y to about 1e-12.
+_EXACT_FIT = 1e-14
 _LEAST_COST = 1e-290  # below it, the terms of the gap underflow
 
 # Heuristics, which find a dual point for the proof to judge.
