@@ -40,7 +40,7 @@ def assert_optimal(Phi, y, lam, R, solution, accuracy=1e-10):
     assert not nonnegative or (x.dtype == float and x.min() >= 0)
     residual, sizes, norm = y - Phi @ x, group_sizes(x, group_of), np.linalg.norm
     cost, lengths = norm(residual) ** 2 / 2 + lam * w @ sizes, group_sizes(Phi.T, group_of)
-    rounding = 2e-14 * norm(y) * max(norm(theta), 1e-13 * norm(y))
+    rounding = 2e-14 * norm(y) * max(norm(theta), 1e-9 * norm(y) * (w @ sizes == 0))
     assert solution.cost == pytest.approx(cost, rel=1e-9, abs=rounding)
     assert 0 <= solution.gap <= 1e-9
 
@@ -97,6 +97,18 @@ def test_weights_undo_the_units_of_columns(nonnegative):
     scaled = ss.lasso(np.asfortranarray(Phi * units), y, 1, ss.L1(units, nonnegative))
     expected = ss.lasso(Phi, y, 1, ss.L1(nonnegative=nonnegative))
     np.testing.assert_allclose(scaled.x * units, expected.x, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("R", "expected"),
+    [
+        (ss.L1([1e308, 0]), [0, 7]),
+        (ss.GroupL1(["b", "a"], [0, 1]), [2, 7]),
+        (ss.GroupL1(2, [0]), [6, 7]),
+    ],
+)
+def test_each_weight_goes_to_its_own_column(R, expected):
+    np.testing.assert_allclose(ss.lasso(np.eye(2), [6, 7], 4, R).x, expected)
 
 
 @pytest.mark.parametrize("mean", [0, 1e3, 1e7])

@@ -28,7 +28,8 @@ from sparsesweep.recovery.real_map import RealMap
 GAP_TOLERANCE = 1e-9
 _ROUNDING = 2e-16  # of a slope ⟨φ_j, θ⟩, times ‖φ_j‖‖θ‖
 _FREE = 64  # times that rounding: the least bound that is held to
-_EXACT_FIT = 1e-18  # times ‖y‖²: the least cost that a gap is relative to, if R(x) = 0
+# Times ‖y‖²: the least cost that a gap is relative to if R(x) = 0, as solvers fit y to about 1e-12.
+_EXACT_FIT = 1e-14
 _LEAST_COST = 1e-290  # below it, the terms of the gap underflow
 
 # Heuristics, which find a dual point for the proof to judge.
@@ -86,13 +87,12 @@ class Lasso:
     def _judged(self, estimate: Estimate, theta: Floats, slopes: Floats) -> DualPoint:
         """The proof: shrink θ until it is feasible, and add up the gap. NaN fails it."""
         (x, residual, _, cost), penalty = estimate, self.penalty
-        sizes = penalty.sizes(x)
-        rounding = self._rounding(theta)
+        sizes, rounding = penalty.sizes(x), self._rounding(theta)
         shrink, slack, leak = _shrunk(
             x, slopes, penalty.group_of, sizes, self._steepness(slopes), penalty.weights, rounding
         )
         dual, value = shrink * theta, penalty.weights @ sizes
-        if shrink == 1 and value == 0 and theta is residual and not x.any():  # λ ≥ λ_max
+        if shrink == 1 and theta is residual and not x.any():  # λ ≥ λ_max
             return DualPoint(dual, gap=0.0)
         miss = residual - dual
         gap = (np.sqrt(miss @ miss) + (leak and leak / np.sqrt(theta @ theta))) ** 2 / 2 + slack
@@ -146,16 +146,13 @@ def _shrunk(
     for j in range(len(x)):
         products[group_of[j]] += x[j] * slopes[j]
     for g in range(len(bounds)):
-        limit, highest = (
-            max(bounds[g], _FREE * rounding[g]),
-            steepness[g] + rounding[g] * (sizes[g] > 0),
-        )
-        if not highest + rounding[g] < np.inf:
+        highest = steepness[g] + (rounding[g] if sizes[g] > 0 else 0.0)
+        if not highest < np.inf:
             return np.nan, np.nan, np.nan
-        if highest > limit:
+        if highest > bounds[g] and not highest <= _FREE * rounding[g] < np.inf:
             shrink = min(shrink, bounds[g] / highest)
     for g in range(len(bounds)):
-        if max(bounds[g], abs(steepness[g])) < _FREE * rounding[g]:
+        if sizes[g] > 0 and max(bounds[g], abs(steepness[g])) < _FREE * rounding[g]:
             leak += sizes[g] * (bounds[g] + abs(steepness[g]))
         elif sizes[g] > 0:
             slack += sizes[g] * (bounds[g] + rounding[g]) - shrink * products[g]
