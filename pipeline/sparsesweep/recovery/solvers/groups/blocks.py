@@ -13,7 +13,7 @@ NO_ENTRIES, NO_GROUPS = np.empty(0), np.empty(0, np.intp)
 class Blocks(NamedTuple):
     """On group g, `along[g]` in the unit direction d_g and `across[g]` in all others.
 
-    To this is added weight·spike·spikeᵀ. With no groups, the matrix is along[0]·Id.
+    To this is added weight·spike·spikeᵀ. With no groups, the blocks are along[0]·Id.
     """
 
     group_of: Indices
@@ -49,12 +49,11 @@ def block_times(
     weight: float,
     v: Floats,
 ) -> Floats:
-    if len(d) == 0:
-        return float(along[0]) * v
-    parts, out, height = np.zeros(len(along)), np.empty(len(v)), 0.0
-    for j in range(len(v)):
+    parts, height = np.zeros(len(along)), 0.0
+    out: Floats = along[0] * v
+    for j in range(len(d)):
         parts[group_of[j]] += d[j] * v[j]
-    for j in range(len(v)):
+    for j in range(len(d)):
         g = group_of[j]
         out[j] = along[g] * parts[g] * d[j] + across[g] * (v[j] - parts[g] * d[j])
     for j in range(len(spike)):

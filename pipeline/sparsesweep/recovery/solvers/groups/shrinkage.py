@@ -21,19 +21,13 @@ class Tangent(NamedTuple):
     C: Blocks
 
 
-def shrink(problem: GroupProblem, x: Floats, eta: Floats, sigma: Floats) -> tuple[Floats, Floats]:
+def shrink(
+    problem: GroupProblem, x: Floats, eta: Floats, sigma: Floats, weights: Floats | None = None
+) -> tuple[Floats, Floats]:
     """Return x̂ = prox_σR(x + ση), and each ‖x̂_g‖/σ_g, continued below 0 by the slack."""
-    penalty = problem.penalty
-    return _shrink(
-        x,
-        eta,
-        sigma,
-        penalty.group_of,
-        penalty.weights,
-        penalty.nonnegative,
-        problem.fixed_groups,
-        problem.s,
-    )
+    penalty, fixed = problem.penalty, problem.fixed_groups
+    weights = penalty.weights if weights is None else weights
+    return _shrink(x, eta, sigma, penalty.group_of, weights, penalty.nonnegative, fixed, problem.s)
 
 
 def tangent(problem: GroupProblem, x_hat: Floats, sizes: Floats, active: Mask) -> Tangent:
@@ -60,12 +54,13 @@ def _shrink(
 ) -> tuple[Floats, Floats]:
     u, margins, kept = np.empty(len(x)), np.zeros(len(sigma)), np.empty(len(sigma))
     for j in range(len(x)):
-        u[j] = x[j] / sigma[group_of[j]] + eta[j] - s[j]
-        margins[group_of[j]] += u[j] if nonnegative else u[j] ** 2
+        g = group_of[j]
+        u[j] = x[j] + sigma[g] * (eta[j] - s[j])
+        margins[g] += u[j] if nonnegative else u[j] ** 2
     for g in range(len(sigma)):
-        size = margins[g] if nonnegative else math.sqrt(margins[g])
+        size = (margins[g] if nonnegative else math.sqrt(margins[g])) / sigma[g]
         margins[g] = math.inf if fixed[g] else size - weights[g]
-        kept[g] = sigma[g] * (1.0 if fixed[g] else margins[g] / size if margins[g] > 0 else 0.0)
+        kept[g] = 1.0 if fixed[g] else margins[g] / size if margins[g] > 0 else 0.0
     for j in range(len(x)):
         u[j] *= kept[group_of[j]]
     return u, margins
