@@ -65,6 +65,10 @@ def lp_norm(u: Floats, alpha: float) -> float:
     if alpha == math.inf or peak == 0 or peak == math.inf:
         return peak
     total = 0.0
-    for value in u:
-        total += (abs(value) / peak) ** alpha
+    if alpha == 2:  # a general power takes ten times as long
+        for i in range(len(u)):
+            total += (u[i] / peak) ** 2
+    else:
+        for value in u:
+            total += (abs(value) / peak) ** alpha
     return float(peak * total ** (1 / alpha))
