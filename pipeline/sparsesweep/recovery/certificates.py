@@ -14,12 +14,13 @@ from sparsesweep.core.arrays import Floats, Indices, Mask, Numbers
 from sparsesweep.core.errors import UnprovedError
 from sparsesweep.core.operators import Array, MatrixLike
 from sparsesweep.recovery.arguments import Solver, checked_instance, checked_solver
-from sparsesweep.recovery.extended_support import Support, certain_and_possible, of_groups
+from sparsesweep.recovery.extended_support import Support, certain_and_possible
 from sparsesweep.recovery.identifiability import no_verdict
 from sparsesweep.recovery.norms import checked_alpha, largest
 from sparsesweep.recovery.problem import GroupProblem, Identifiability, Problem, Solution, Stop
 from sparsesweep.recovery.regularisers import Regulariser
 from sparsesweep.recovery.solvers import dispatch
+from sparsesweep.recovery.solvers.groups.support import group_support
 from sparsesweep.recovery.solvers.linear_algebra import independent
 from sparsesweep.recovery.stated import Setting
 from sparsesweep.recovery.tolerances import ROUNDING
@@ -164,7 +165,7 @@ def _supports(
 ) -> dict[float, Support]:
     """Return J for the solution of each α."""
     if isinstance(problem, GroupProblem):
-        return {alpha: of_groups(problem.with_alpha(alpha), s) for alpha, s in found.items()}
+        return {alpha: group_support(problem.with_alpha(alpha), s) for alpha, s in found.items()}
     sets = {a: certain_and_possible(problem.with_alpha(a), s) for a, s in found.items()}
     injective = {alpha: s.injective for alpha, s in found.items()}
     closed = {alpha for alpha, (certain, J) in sets.items() if certain is J or (certain == J).all()}

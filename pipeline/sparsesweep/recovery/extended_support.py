@@ -9,13 +9,12 @@ import scipy.linalg
 from sparsesweep.core.arrays import Floats, Mask
 from sparsesweep.core.compilation import compiled
 from sparsesweep.recovery.norms import largest, norm
-from sparsesweep.recovery.problem import GroupProblem, Problem, Solution
+from sparsesweep.recovery.problem import Problem, Solution
 from sparsesweep.recovery.proof import clean_residual
 from sparsesweep.recovery.tolerances import (
     FADED,
     FLAT,
     NO_TIE,
-    SAFETY,
     SUM_ERROR,
     TIE,
     TIE_SPREAD,
@@ -127,21 +126,3 @@ def _reach(T: Floats, C: Floats, c: Floats, a: Floats) -> Floats:
     Lambda = scipy.linalg.solve_triangular(R, (T @ Q[: len(a)]).T, check_finite=False).T
     bound: Floats = np.abs(Lambda) @ (c + SUM_ERROR) + np.abs(T - Lambda @ C).sum(axis=1)
     return np.where(np.isnan(bound), math.inf, bound)
-
-
-def of_groups(problem: GroupProblem, solution: Solution) -> Support:
-    """A margin counts if it is far beyond the solver's doubt. Small ones may be exact ties."""
-    fixed, slack = problem.fixed_groups, -problem.violations(solution.eta)
-    terms = np.sqrt(problem.mean_squares) * problem.penalty.sizes(solution.x)
-    clear = max(SAFETY * solution.doubt, NO_TIE / SAFETY)
-    certain = fixed | (terms > clear * largest(terms))
-    possible = certain | (terms > 0) | (slack <= clear)
-    strictly_convex = 1 < problem.alpha < math.inf
-    if (certain == possible).all():
-        # The closed form for α = 1 and ∞ needs a square system, which products do not show.
-        has_form = strictly_convex or problem.paired or not problem.penalty.entrywise
-        return Support(certain, certain, solution.injective and has_form)
-    tied = problem.alpha == 2 and solution.settled and (np.abs(slack[possible]) <= TIE).all()
-    if tied and problem.block is not None and not graded(problem.block):
-        return Support(possible, possible, False)
-    return Support(certain, possible, False)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparsesweep.core.arrays import Mask
+from sparsesweep.core.arrays import Floats, Mask
 from sparsesweep.recovery.norms import largest, lp_norm
 from sparsesweep.recovery.problem import GroupProblem, Solution, Stop
 from sparsesweep.recovery.proof import prove, prove_products
@@ -15,7 +15,7 @@ from sparsesweep.recovery.solvers.groups.losses import Ball, Loss, Quadratic
 from sparsesweep.recovery.solvers.groups.newton import Newton
 from sparsesweep.recovery.solvers.groups.systems import Systems
 from sparsesweep.recovery.solvers.groups.verdicts import strict_certificate
-from sparsesweep.recovery.tolerances import ROUNDING, TIE
+from sparsesweep.recovery.tolerances import DUST, NO_TIE, ROUNDING, TIE
 
 
 def loss_of(problem: GroupProblem, lam: float) -> Loss:
@@ -23,6 +23,14 @@ def loss_of(problem: GroupProblem, lam: float) -> Loss:
     if problem.homogeneous and problem.alpha == 2:
         return Quadratic(lam)
     return Ball(problem.tau, problem.alpha, problem.paired)
+
+
+def ratio(problem: GroupProblem, x: Floats, p: Floats) -> float:
+    """Return λ = ‖r‖/‖p‖, with a small part of y standing in for an r of 0."""
+    r = problem.y - problem.Phi @ x if problem.tau else tuning.STAND_IN * problem.y
+    if r.any() and p.any():
+        return lp_norm(r, 2.0) / lp_norm(p, 2.0)
+    return largest(r @ problem.Phi) or 1.0
 
 
 def settle(newton: Newton, patience: int = tuning.PATIENCE) -> Solution | Stop:
@@ -45,6 +53,26 @@ def _proved(newton: Newton) -> Solution | Stop:
     size = 1 / (problem.loss(r) or math.nan) if problem.homogeneous else 1.0
     found = prove_products(problem, size * x, newton.p, size * r, newton.eta)
     return found and replace(found, settled=newton.error <= TIE, doubt=newton.doubt())
+
+
+def as_it_stands(problem: GroupProblem, x: Floats, p: Floats) -> Solution | Stop:
+    """Prove the pair itself. This serves where the solution is too flat for Newton's method."""
+    return prove(problem, x / problem.loss(problem.Phi @ x) if problem.homogeneous else x, p)
+
+
+def with_room(problem: GroupProblem, systems: Systems, found: Solution) -> Solution:
+    """For α = 1 and ∞, where p need not be unique: move it off the bounds that do not hold it."""
+    penalty, slack = problem.penalty, -problem.violations(found.eta)
+    idle = (slack < tuning.ROOM) & (penalty.sizes(found.x) == 0) & ~problem.fixed_groups
+    if 1 < problem.alpha < math.inf or not (slack[idle] < NO_TIE).any():
+        return found
+    tight = replace(problem, penalty=replace(penalty, weights=penalty.weights - tuning.ROOM * idle))
+    newton = Newton(tight, systems, found.x, found.p, ratio(problem, found.x, found.p))
+    for error in newton.errors(loss_of(problem, newton.lam)):
+        if error <= tuning.EXACT:
+            moved = prove(problem, found.x, newton.p)
+            return replace(found, p=moved.p, eta=moved.eta) if moved and moved.gap < DUST else found
+    return found
 
 
 def on_face(near: Gradient, systems: Systems, groups: Mask) -> Solution | Stop:

@@ -18,7 +18,7 @@ from sparsesweep.recovery.solvers.groups.losses import Loss
 from sparsesweep.recovery.solvers.groups.shrinkage import shrink, tangent
 from sparsesweep.recovery.solvers.groups.systems import Systems
 from sparsesweep.recovery.solvers.tuning import RESIDUAL_NOISE
-from sparsesweep.recovery.tolerances import DUST, ROUNDING
+from sparsesweep.recovery.tolerances import DUST, ROUNDING, SUM_ERROR
 
 
 class Newton:
@@ -32,7 +32,7 @@ class Newton:
         self.eta = p @ problem.Phi if p.any() else np.zeros(len(x))
         self.squares = problem.mean_squares
         self.active = problem.fixed_groups | problem.penalty.on_groups(x != 0)
-        self.error, self.before = math.inf, (0 * x, 0 * x)
+        self.error, self.before = math.inf, (0 * x, 0 * x, 0.0)
         self.caution = 1.0
         self.goal = tuning.EXACT if problem.homogeneous else tuning.PROVABLE
         self.noise = RESIDUAL_NOISE * largest(problem.y)
@@ -42,7 +42,7 @@ class Newton:
         problem, lam = self.problem, self.lam
         self.sigma = tuning.REACH * lam / self.squares
         x_hat, margins = shrink(problem, self.x, self.eta, self.sigma)
-        self.next_active, self.entering, error = _exchange(
+        self.next_active, self.held_back, error = _exchange(
             self.x,
             self.eta,
             x_hat,
@@ -79,7 +79,7 @@ class Newton:
         dx, du = self.systems.solve(C, W, p @ A - eta_hat, tolerance)
         x = np.zeros(len(self.x))
         x[entries] = x_hat + dx
-        self.before = self.x, self.eta
+        self.before = self.x, self.eta, self.error
         self.x, self.r, self.p, self.active = x, r - du, p - W.times(du), self.next_active
         self.eta = self.p @ problem.Phi
 
@@ -91,18 +91,18 @@ class Newton:
         return problem.admissible(np.where(problem.penalty.by_entry(kept), self.x, 0.0))
 
     def doubt(self) -> float:
-        """Return the last step's change in η, and in the terms of Φx against the largest."""
-        (x, eta), lengths = self.before, self.problem.Phi.lengths
+        """Estimate the next step from the last, in η and in the relative terms of Φx."""
+        (x, eta, error), lengths = self.before, self.problem.Phi.lengths
         moved = largest(lengths * (self.x - x)) / (largest(lengths * self.x) or math.nan)
-        return max(moved, largest(self.eta - eta))
+        gain = max(self.error, SUM_ERROR) / max(error, SUM_ERROR)
+        return max(moved, largest(self.eta - eta)) * min(gain, 1.0)
 
     def errors(self, loss: Loss, patience: int = tuning.PATIENCE) -> Iterator[float]:
         """Yield the error of each iterate, while it keeps falling."""
         best, idle = math.inf, 0
         for _ in range(tuning.MOST_STEPS):
             yield (error := self.measure(loss))
-            busy = self.entering > tuning.FEW * len(self.tangent.groups)
-            idle = 0 if error < tuning.GAIN * best or busy else idle + 1
+            idle = 0 if error < tuning.GAIN * best or self.held_back else idle + 1
             if error > tuning.SLOW_GAIN * best and (self.next_active == self.active).all():
                 self.caution *= tuning.LESS_CAUTION  # the damping hides a small singular value
             best = min(best, error)
@@ -123,8 +123,8 @@ def _exchange(
     weights: Floats,
     s: Floats,
     m: int,
-) -> tuple[Mask, int, float]:
-    """Return the next active groups, how many want to enter, and the largest error in η."""
+) -> tuple[Mask, bool, float]:
+    """Return the next active groups, whether more will have room later, and the error in η."""
     misses, agreements = np.zeros(len(margins)), np.zeros(len(margins))
     for j in range(len(x)):
         g = group_of[j]
@@ -145,11 +145,12 @@ def _exchange(
             wanting[entering] = -margins[g]
             entering += 1
     room = tuning.ROOM_SHARE * (m * len(margins) / len(x) - count)
-    most = int(max(min(room, count + tuning.EXTRA_ENTRIES), 1 + tuning.FEW * count))
+    few = 1 + tuning.FEW * count
+    most = int(max(min(room, count + tuning.EXTRA_ENTRIES), few))
     bar = -_kth(wanting[:entering], most - 1) if entering > most else 0.0
     for g in range(len(margins)):
         staying[g] |= not active[g] and margins[g] > 0 and margins[g] >= bar
-    return staying, entering, math.sqrt(largest(misses))
+    return staying, entering > most > few, math.sqrt(largest(misses))
 
 
 @compiled

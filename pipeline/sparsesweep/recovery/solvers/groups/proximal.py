@@ -5,7 +5,7 @@ A round stays near the last (x, r, p). It finds the p at which
     y − Φx̂ − r̂ − δ(p − p_last) = 0,    x̂ = prox_σR(x + σΦᵀp),    r̂ = prox_εL(r + εp).
 
 This is the gradient of a smooth concave function, so Newton's method with a line search finds it.
-A longer stride t, with σ and ε as t and δ as 1/t, makes the rounds fewer and harder.
+Longer strides t and u, with σ and ε as t and δ as 1/u, make the rounds fewer and harder.
 """
 
 import math
@@ -32,31 +32,39 @@ class Proximal:
         self.problem, self.systems, self.loss, self.lam = problem, systems, loss, lam
         self.x, self.p, self.eta = x, p, p @ problem.Phi
         self.r = loss.touch(problem.y - problem.Phi @ x, 0.0).r_hat
-        self.stride = tuning.FIRST_STRIDE
+        self.strides = np.full(2, tuning.FIRST_STRIDE)
 
     def rounds(self) -> Iterator[float]:
         """Yield, after each round, by how much η misses ∂R(x)."""
-        # The systems' condition number is σ over the least compliance of the loss.
-        longest = tuning.WORST_CONDITION ** (1 if isinstance(self.loss, Quadratic) else 0.5)
         futile = 0
         for _ in range(tuning.ROUNDS):
-            last, steps = self.x, self._round()
-            futile += steps == tuning.INNER_STEPS or self.stride == longest
+            x, r, p, (t, u) = self.x, self.r, self.p, self.strides
+            steps = self._round()
+            # The systems' condition number is σ over the least compliance of the loss.
+            condition = t if isinstance(self.loss, Quadratic) else t * u
+            futile += steps == tuning.INNER_STEPS or condition > tuning.WORST_CONDITION
             if (
                 futile > tuning.MOST_FUTILE
                 or self.systems.exhausted
                 or not np.isfinite(self.p).all()
             ):
                 return
-            yield largest(self.problem.penalty.sizes(self.x - last) / self.sigma)
-            if steps < tuning.INNER_STEPS:
+            yield (error := largest(self.problem.penalty.sizes(self.x - x) / self.sigma))
+            if steps < tuning.INNER_STEPS and self.p.any():
+                of_t = max(error, largest(self.r - r) / (t * self.lam * largest(self.p)))
+                errors = np.array([of_t, largest(self.p - p) / (u * largest(self.p))])
+                # Only a stride whose error lags grows. At the limit, the other pays for that.
+                lagging = errors >= tuning.LAGGING * errors.max()
                 growth = tuning.GROWTH if steps <= tuning.QUICK_STEPS else tuning.SLOW_GROWTH
-                self.stride = min(self.stride * growth, longest)
+                if condition > tuning.WORST_CONDITION:
+                    lagging, self.strides = errors == errors.max(), self.strides / growth
+                    growth *= growth
+                self.strides = self.strides * np.where(lagging, growth, 1.0)
 
     def _round(self) -> int:
-        problem, systems, t, p_last = self.problem, self.systems, self.stride, self.p
+        problem, systems, (t, u), p_last = self.problem, self.systems, self.strides, self.p
         self.sigma = sigma = t * self.lam / problem.mean_squares
-        epsilon, delta = t * self.lam, self.lam / t
+        epsilon, delta = t * self.lam, self.lam / u
         lengths = np.sqrt(problem.penalty.by_entry(problem.mean_squares))
         for steps in range(tuning.INNER_STEPS + 1):
             p, eta = self.p, self.eta
@@ -66,7 +74,9 @@ class Proximal:
             gradient = problem.y - A @ x_active - touch.r_hat - delta * (p - p_last)
             moves = lengths * (x_hat - self.x), touch.r_hat - self.r, self.lam * (p - p_last)
             enough = (
-                tuning.INNER_ACCURACY * math.hypot(*(lp_norm(u, 2.0) for u in moves)) / math.sqrt(t)
+                tuning.INNER_ACCURACY
+                * math.hypot(*(lp_norm(move, 2.0) for move in moves))
+                / math.sqrt(t)
             )
             noise = SUM_ERROR * (lp_norm(lengths * x_hat, 2.0) + epsilon * lp_norm(p, 2.0))
             size = lp_norm(gradient, 2.0)

@@ -60,6 +60,8 @@ def _shrink(
     for g in range(len(sigma)):
         size = (margins[g] if nonnegative else math.sqrt(margins[g])) / sigma[g]
         margins[g] = math.inf if fixed[g] else size - weights[g]
+        if nonnegative and not fixed[g]:
+            u[g], size = sigma[g], 1.0  # the direction is always +1
         kept[g] = 1.0 if fixed[g] else margins[g] / size if margins[g] > 0 else 0.0
     for j in range(len(x)):
         u[j] *= kept[group_of[j]]

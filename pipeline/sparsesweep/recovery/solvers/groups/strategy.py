@@ -9,13 +9,19 @@ from sparsesweep.core.arrays import Floats
 from sparsesweep.core.operators import Stored
 from sparsesweep.recovery.arguments import Solver
 from sparsesweep.recovery.conditioning import Spectrum, row_factors
-from sparsesweep.recovery.norms import largest, lp_norm
 from sparsesweep.recovery.problem import GroupProblem, Identifiability, Solution, Stop
 from sparsesweep.recovery.proof import prove, prove_verdict
 from sparsesweep.recovery.real_map import RealMap
 from sparsesweep.recovery.solvers.active_sets import Pair
 from sparsesweep.recovery.solvers.groups import tuning, verdicts
-from sparsesweep.recovery.solvers.groups.finish import loss_of, on_face, settle
+from sparsesweep.recovery.solvers.groups.finish import (
+    as_it_stands,
+    loss_of,
+    on_face,
+    ratio,
+    settle,
+    with_room,
+)
 from sparsesweep.recovery.solvers.groups.gradient import Gradient
 from sparsesweep.recovery.solvers.groups.losses import Quadratic
 from sparsesweep.recovery.solvers.groups.newton import Newton
@@ -115,7 +121,12 @@ def certificates(
             attempts = _certificate(problem.with_alpha(alpha), Systems(problem.Phi), last, solver)
             found[alpha] = first_proved(attempts)
             last = found[alpha] or last
-    return {a: (s := found[a]) and _with_rays(problem, systems, s) for a in alphas}
+
+    def finished(alpha: float) -> Solution | Stop:
+        s = found[alpha]
+        return s and _with_rays(problem, systems, with_room(problem.with_alpha(alpha), systems, s))
+
+    return {alpha: finished(alpha) for alpha in alphas}
 
 
 def _certificate(
@@ -155,16 +166,6 @@ def lasso_estimates(problem: GroupProblem, lam: float) -> Iterator[Pair]:
             yield method.x, method.p
 
 
-def _ratio(problem: GroupProblem, x: Floats, p: Floats) -> float:
-    """Return λ = ‖r‖/‖p‖, with a small part of y standing in for an r of 0."""
-    r = problem.y - problem.Phi @ x if problem.tau else tuning.STAND_IN * problem.y
-    return lp_norm(r, 2.0) / lp_norm(p, 2.0) if r.any() and p.any() else _first_ratio(problem)
-
-
-def _first_ratio(problem: GroupProblem) -> float:
-    return tuning.STAND_IN * largest(problem.y @ problem.Phi) or 1.0
-
-
 def _from_nothing(problem: GroupProblem, systems: Systems) -> Solution | Stop:
     """Find a certificate by Newton's method."""
     return settle(Newton(problem, systems, 0 * problem.s, problem.y, 1.0))
@@ -177,19 +178,22 @@ def _from_pair(
     p: Floats,
     patience: int = tuning.PATIENCE // 2,
 ) -> Solution | Stop:
-    return settle(Newton(problem, systems, x, p, _ratio(problem, x, p)), patience)
+    return settle(Newton(problem, systems, x, p, ratio(problem, x, p)), patience)
 
 
 def _safely(problem: GroupProblem, systems: Systems, x: Floats, p: Floats) -> Solution | Stop:
     """Take proximal rounds, and try Newton's method from each that comes near."""
-    lam, last = _ratio(problem, x, p), Stop("they did not come near a solution")
+    lam = ratio(problem, x, p)
     method = Proximal(problem, systems, loss_of(problem, lam), x, p, lam)
+    last, rough = Stop("they did not come near a solution"), None
     for error in method.rounds():
         if error < tuning.POLISH_FROM:
             if found := _from_pair(problem, systems, method.x, method.p):
                 return found
             last = found if found.miss <= last.miss else last
-    return last
+        if error < tuning.PROVABLE:
+            rough = as_it_stands(problem, method.x, method.p) or rough
+    return rough or last
 
 
 def _from_no_start(problem: GroupProblem) -> Solution | Stop:

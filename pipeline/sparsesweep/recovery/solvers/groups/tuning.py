@@ -2,7 +2,7 @@
 
 # Newton's method
 REACH = 1.5  # the step from η to x, in steps of coordinate descent
-MOST_STEPS, PATIENCE = 60, 4  # it gives up after so many steps that do not lower the error
+MOST_STEPS, PATIENCE = 60, 5  # it gives up after so many steps that do not lower the error
 PROVABLE, EXACT = 3e-10, 1e-13  # errors: from the first on a proof is tried; the second is final
 NOISY = 1e-4  # below this error, rounding may be what ends the progress
 LOOSEST_SOLVE, TIGHTEST_SOLVE = 0.1, 1e-4  # share of the error that a linear solve may leave
@@ -25,13 +25,15 @@ LARGE, SMALL = 1.6, 0.5
 CROWDED, SLOWEST_SHRINK = 1.7, 0.9
 FACE_FROM, FACE_EVERY = 0.05, 4.0
 
-# Verdicts
+# Certificates and verdicts
+ROOM = 1e-4  # how far p is moved off a bound, to show that it can be
 STRICTNESS = 0.02  # how far inside its bounds a strict certificate is sought first
 
 # The proximal method
 ROUNDS, INNER_STEPS, INNER_ACCURACY = 60, 30, 0.1
 FIRST_STRIDE, QUICK_STEPS, GROWTH, SLOW_GROWTH = 3.0, 8, 5.0, 2.0
-WORST_CONDITION, MOST_FUTILE = 1e15, 8  # rounds that end unsolved, or whose stride is at this limit
+LAGGING = 1e-2  # share of the larger error
+WORST_CONDITION, MOST_FUTILE = 1e13, 12  # rounds that end unsolved, or beyond this condition number
 SEARCH_STEPS, SEARCH_ACCURACY = 25, 0.1  # of the line search
 STAND_IN = 1e-2  # for τ = 0, the share of y that sets the unit of r
 POLISH_FROM = 1e-2  # the change in η, over a round, from which Newton's method is tried
