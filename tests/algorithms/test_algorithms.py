@@ -95,6 +95,14 @@ def test_omp_agrees_with_scikit_learn_in_noise(seed, never_dense):
         np.testing.assert_allclose(found.x, orthogonal_mp(Phi, y, n_nonzero_coefs=40), atol=1e-10)
 
 
+@pytest.mark.parametrize(("m", "n"), [(200, 2000), (130, 9000)])
+def test_omp_on_matrices_that_are_multiplied_in_tiles(m, n):
+    Phi, y = instance(m=m, n=n)[0], np.random.default_rng(1).standard_normal(m)
+    expected = orthogonal_mp(Phi, y, n_nonzero_coefs=30)
+    for form in (Phi, np.asfortranarray(Phi)):
+        np.testing.assert_allclose(ss.algorithms.omp(form, y, 30).x, expected, atol=1e-10)
+
+
 def test_a_fixed_point_of_amp_solves_a_lasso():
     Phi, x0 = instance(m=200, n=400, k=20)
     y = Phi @ x0 + 0.05 * np.random.default_rng(1).standard_normal(200)
