@@ -64,24 +64,60 @@ def combine(A: Matrix, rows: Indices, x: Floats) -> Floats:
 
 
 @compiled
-def transposed(A: Floats, rows: Indices, columns: Indices, out: Matrix) -> None:
-    """Set out = A[rows][:, columns].T, in tiles that stay in the cache."""
-    for top in range(0, len(rows), TILE):
-        for left in range(0, len(columns), TILE):
-            for j in range(left, min(left + TILE, len(columns))):
-                for i in range(top, min(top + TILE, len(rows))):
-                    out[j, i] = A[rows[i], columns[j]]
+def products(A: Floats, rows: Indices, x: Floats, u: Floats) -> tuple[Floats, Floats]:
+    """Return x @ A[rows] and A[rows] @ u, in one pass over A."""
+    combined, correlated = np.zeros(len(u)), np.empty(len(rows))
+    for i in range(len(rows)):
+        a, xa, au = A[rows[i]], x[i], 0.0
+        for t in range(len(u)):
+            combined[t] += xa * a[t]
+            au += a[t] * u[t]
+        correlated[i] = au
+    return combined, correlated
 
 
 @compiled
-def cholesky_solve(R: Matrix, b: Floats) -> Floats:
-    """Return (RᵀR)⁻¹b, for the leading block of an upper triangular R."""
-    x = b.copy()
-    for i in range(len(x)):
-        x[i] /= R[i, i]
-        add_multiple(x[i + 1 :], -x[i], R[i, i + 1 : len(x)])
-    for i in range(len(x) - 1, -1, -1):
-        x[i] = (x[i] - dot(R[i, i + 1 : len(x)], x[i + 1 :])) / R[i, i]
+def transposed(A: Matrix, rows: Indices, columns: Indices, out: Matrix) -> None:
+    """Set out = A[rows][:, columns].T, from a few rows at a time, which stay in the cache."""
+    for top in range(0, len(rows), TILE):
+        some = rows[top : top + TILE]
+        for j in range(len(columns)):
+            column, line = A[:, columns[j]], out[j, top:]
+            for i in range(len(some)):
+                line[i] = column[some[i]]
+
+
+@compiled
+def cholesky_solve(R: Matrix, u: Floats) -> Floats:
+    """Return (RᵀR)⁻¹u, for the leading block of an upper triangular R."""
+    x, size = u.copy(), len(u)
+    # Four rows at a time: a triangle by hand, and one loop over all that lies to its right.
+    for top in range(0, size, 4):
+        end = min(top + 4, size)
+        for i in range(top, end):
+            x[i] /= R[i, i]
+            for j in range(i + 1, end):
+                x[j] -= R[i, j] * x[i]
+        if end < size:
+            a, b, c, d = R[top, end:], R[top + 1, end:], R[top + 2, end:], R[top + 3, end:]
+            xa, xb, xc, xd, rest = x[top], x[top + 1], x[top + 2], x[top + 3], x[end:]
+            for t in range(len(rest)):
+                rest[t] -= xa * a[t] + xb * b[t] + xc * c[t] + xd * d[t]
+    for top in range((size - 1) // 4 * 4, -1, -4):
+        end = min(top + 4, size)
+        if end < size:
+            a, b, c, d = R[top, end:], R[top + 1, end:], R[top + 2, end:], R[top + 3, end:]
+            xa, xb, xc, xd, rest = x[top], x[top + 1], x[top + 2], x[top + 3], x[end:]
+            for t in range(len(rest)):
+                xa -= a[t] * rest[t]
+                xb -= b[t] * rest[t]
+                xc -= c[t] * rest[t]
+                xd -= d[t] * rest[t]
+            x[top], x[top + 1], x[top + 2], x[top + 3] = xa, xb, xc, xd
+        for i in range(end - 1, top - 1, -1):
+            for j in range(i + 1, end):
+                x[i] -= R[i, j] * x[j]
+            x[i] /= R[i, i]
     return x
 
 
