@@ -40,7 +40,9 @@ class LossFace:
         """Return ΘA."""
         if self.summed is None:
             return A[self.rows]
-        return np.concatenate((A[self.rows], (self.summed @ A)[None]))
+        kept = A[np.append(self.rows, 0)]
+        kept[-1] = self.summed @ A
+        return kept
 
     def coordinates(self, p: Floats) -> Floats:
         """Return the q whose Θᵀq is nearly p."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,25 +15,35 @@ from sparsesweep.recovery.solvers.newton.method import settle
 from sparsesweep.recovery.solvers.simplex import from_vertex
 
 
+class Point(NamedTuple):
+    alpha: float
+    x: Floats
+    p: Floats
+    eta: Floats
+
+    @classmethod
+    def of(cls, alpha: float, found: Solution) -> Self:
+        """Scale x alike for every α, so that neighbouring points can be extrapolated."""
+        return cls(alpha, found.x / np.abs(found.x).sum(), found.p, found.eta)
+
+
 class Branch:
     """The path of certificates on one side of α = 2."""
 
     def __init__(self, problem: Problem, columns: ActiveColumns, start: Solution) -> None:
         self.problem, self.columns = problem, columns
-        self.points = [(2.0, start.x / np.abs(start.x).sum(), start.p)]
+        self.points = [Point.of(2.0, start)]
         self.in_step = False  # whether `columns` holds the active set of the last point
 
     def reach(self, problem: Problem, found: Solution | Stop) -> Solution | Stop:
         """Make `found` the last point, if it is a solution."""
         if found:
-            # Scaled alike, neighbouring points can be extrapolated.
-            point = problem.alpha, found.x / np.abs(found.x).sum(), found.p
-            self.points, self.in_step = [self.points[-1], point], False
+            self.points, self.in_step = [self.points[-1], Point.of(problem.alpha, found)], False
         return found
 
     def waypoints(self, alpha: float) -> Iterator[float]:
         """Yield stops on the way to a distant `alpha`, if J is so small that walking pays."""
-        last, x, _ = self.points[-1]
+        last, x, *_ = self.points[-1]
         likely = int(tuning.LIKELY_GROWTH * np.count_nonzero(x))
         walking = iteration_costs(self.problem, likely)[0] + tuning.WALK_OVERHEAD
         pays = walking <= tuning.WALK_SHARE * min(iteration_costs(self.problem, len(x)))
@@ -43,29 +54,30 @@ class Branch:
 
     def step(self, problem: Problem) -> Solution | Stop:
         """Run Newton's method from the last points."""
-        last, x, _ = self.points[-1]
+        last, x, *_ = self.points[-1]
         if abs(math.log((problem.alpha - 1) / (last - 1))) > tuning.LONGEST_STEP:
             return Stop("no neighbouring alpha is near")
         self.columns.set_precision(double=False)
         if not self.in_step:
             self.columns.reset(problem.active_columns(x != 0))
-        found = self.reach(problem, settle(problem, self.columns, *self._predict(problem.alpha)))
+        found = self.reach(problem, settle(problem, self.columns, *self.predict(problem.alpha)))
         self.in_step = bool(found)
         return found
 
-    def _predict(self, alpha: float) -> tuple[Floats, Floats]:
-        """Extrapolate (x, p) linearly in 1/α from the last two points."""
-        last, x, p = self.points[-1]
-        if len(self.points) == 1:
-            return x, p
-        before, x_before, p_before = self.points[0]
-        share = min((alpha - last) / (last - before) * before / alpha, tuning.MOST_EXTRAPOLATION)
-        return np.where(x != 0, x + share * (x - x_before), 0.0), p + share * (p - p_before)
+    def predict(self, alpha: float) -> tuple[Floats, Floats, Floats]:
+        """Extrapolate x, p and η linearly in 1/α from the last two points."""
+        before, last = self.points[0], self.points[-1]
+        step = 1 / last.alpha - 1 / before.alpha
+        share = min((1 / alpha - 1 / last.alpha) / step, tuning.MOST_EXTRAPOLATION) if step else 0.0
+        x, p, eta = (b + share * (b - a) for a, b in zip(before[1:], last[1:], strict=True))
+        return np.where(last.x != 0, x, 0.0), p, eta
 
-    def last(self, alpha: float) -> tuple[Floats, Floats, float]:
-        """Return the last x and p, and their distance from `alpha` in 1/α."""
-        last, x, p = self.points[-1]
-        return x, p, abs(1 / alpha - 1 / last)
+    def estimate(self, alpha: float) -> tuple[Floats, Floats, float]:
+        """Return an x and p for `alpha`, and the distance in 1/α to the last point."""
+        last = self.points[-1]
+        distance = abs(1 / alpha - 1 / last.alpha)
+        x, p = self.predict(alpha)[:2] if distance < tuning.NEAR else (last.x, last.p)
+        return x, p, distance
 
 
 def pays_to_continue(problem: Problem, alphas: Sequence[float]) -> bool:

@@ -84,7 +84,9 @@ def _on_face(guessed: Guess) -> Solution | Stop:
     system = face.apply(problem.Phi.take(J, axis=1))
     fit, signs = face.apply(problem.y) - problem.tau * face.level, guessed.signs[0][J]
     rows, columns = scales(system)
-    system, fit, signs = rows[:, None] * system * columns, rows * fit, columns * signs
+    system *= rows[:, None]
+    system *= columns
+    fit, signs = rows * fit, columns * signs
     solve, square = _solver(system)
     # The least correction keeps the point inside the optimal face, where the method left it.
     x_J, q = guessed.x[J] / columns, face.coordinates(guessed.p) / rows

@@ -152,10 +152,10 @@ def _fast_certificate(problem: Problem, branch: Branch | None) -> Attempts[Solut
         return
     if not problem.linear:
         yield "Newton's method", branch.step(problem)
-    x, p, distance = branch.last(problem.alpha)
+    x, p, distance = branch.estimate(problem.alpha)
     yield "likely columns", branch.reach(problem, solve_on_working_set(problem, x, p, distance))
     if problem.linear and distance < tuning.NEAR:
-        found = solve_warm(smaller_tableau(problem), x, p, tuning.WARM_GAP)
+        found = solve_warm(problem, x, p, distance)
         yield "interior point from the neighbour", branch.reach(problem, found)
     for name, found in _interior_point(problem):
         yield name, branch.reach(problem, found)

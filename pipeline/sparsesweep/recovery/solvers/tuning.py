@@ -10,7 +10,7 @@ UPDATE_BELOW, REFRESH_BELOW, WATCHED = 0.15, 3e-3, 0.75
 NOISY, IDLE_GAIN, MOST_IDLE = 1e-6, 2, 6  # below this error, so many idle steps end the search
 POLISHING_STEPS = 6  # more, if the margins are narrow
 SLOW_FROM, SLOW_GAIN = 6, 4  # from this step on, a smaller gain lowers the floor on the slopes
-FIRST_FLOOR, FLOOR_DROP, LAST_FLOOR = 1e-3, 10, 1e-11  # the first is within reach of float32
+FIRST_FLOOR, FLOOR_DROP, LAST_FLOOR = 3e-4, 10, 1e-11  # the first is within reach of float32
 JAMMED_FROM, DIVERGED = 9, 20  # give up on a full J after this step, or on this rise in the error
 LOOSEST_SOLVE, TIGHTEST_SOLVE = 0.05, 1e-3  # share of the error that a linear solve may leave
 LEAST_NORM_ACCURACIES = (1e-4, 1e-11)
@@ -25,7 +25,9 @@ NEAR_ZERO_TAU = 1e-4  # share of ‖y‖ that stands in for τ = 0
 RIDGES = {4: (2e-7, 1e-5, 1e-3), 8: (1e-14, 1e-12, 1e-9)}  # by the bytes of one entry
 WORN = 0.75  # share of occupied slots below which a factor is renewed
 SPARE_SLOTS = 128
-FACTOR_COST, SLOTS_PER_COST = 4, 40  # a factor costs these iterations, and one more per so many
+PASSES_PER_PRODUCT = 4  # a product with a thin matrix costs as much as with so many vectors
+FACTOR_COST, SLOTS_PER_COST = 4, 22  # a factor costs these iterations, and one more per so many
+OUTLIER, OUTLIER_COST = 2.0, 2  # a weight that has changed by this factor costs so many more
 # The system off J is used if that is at most this share of J, for at least so many α.
 COMPLEMENT_SHARE, COMPLEMENT_FROM = 0.55, 16
 PENALTY = 1e3  # the weight of its equations, against the mean
@@ -44,6 +46,8 @@ MAX_ITERATIONS, SHORTEST_STEP, LEAST_GAP = 80, 1e-8, 1e-20
 # A start whose μ is too small shows by a rise in μ or by short steps. A larger one is safe.
 MOST_RISE, BOOSTS = 1e4, (1.0, 1e6, 1e12, 1e18)
 WARM_GAP = 0.1  # of a start beside the solution of a nearby problem
+NARROW_FROM, NARROWINGS = 5e6, 2  # such a start narrows the problem from these flops on, so often
+TELLING_GAP = 1e-6  # a narrowed problem's iterations are cheap, and are only read from here on
 FAR_START = 100  # the first bound on |η| is at least this share of what the start violates
 TO_BOUNDARY = 0.995
 SINGLE_UNTIL, SINGLE_STEP = 2e-4, 0.1  # float32 serves down to this gap, or this step length

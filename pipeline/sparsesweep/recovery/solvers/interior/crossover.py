@@ -12,17 +12,30 @@ from sparsesweep.recovery.proof import prove, without_dust
 from sparsesweep.recovery.solvers import tuning
 from sparsesweep.recovery.solvers.active_sets import Guess, guess
 from sparsesweep.recovery.solvers.interior.method import InteriorPoint
+from sparsesweep.recovery.solvers.interior.narrowed import Narrowed
 from sparsesweep.recovery.solvers.interior.tableau import Tableau, iteration_costs, smaller_tableau
 from sparsesweep.recovery.solvers.linear_algebra import column_span
 from sparsesweep.recovery.solvers.polish import as_it_stands, is_final, polish
 from sparsesweep.recovery.tolerances import NO_TIE
 
 
-def solve_warm(tableau: Tableau, x: Floats, p: Floats, gap: float) -> Solution | Stop:
-    """Solve a linear program from a pair whose gap is about `gap`."""
-    method = InteriorPoint(tableau)
-    method.start_near(x, p, gap)
-    return _cross_over(tableau.problem, method)
+def solve_warm(problem: Problem, x: Floats, p: Floats, distance: float) -> Solution | Stop:
+    """Solve a linear program from the pair of a problem that lies `distance` away in 1/α."""
+    near, cost = (x, p), min(iteration_costs(problem, len(x)))
+    for _ in range(tuning.NARROWINGS if cost > tuning.NARROW_FROM else 0):
+        narrowed = Narrowed(problem, *near, _drift(distance))
+        if (found := _cross_over(problem, narrowed)) and found.sharp:
+            return found
+        if not narrowed.misled:
+            break
+        near = narrowed.point()
+    method = InteriorPoint(smaller_tableau(problem))
+    method.start_near(x, p, tuning.WARM_GAP)
+    return _cross_over(problem, method)
+
+
+def _drift(distance: float) -> float:
+    return min(tuning.DRIFT * math.sqrt(distance), tuning.WIDEST_MARGIN)
 
 
 def solve_cold(
@@ -103,7 +116,7 @@ def solve_on_working_set(
 
     Columns that turn out to matter are added, so a poor estimate costs only time.
     """
-    n, margin = len(problem.s), min(tuning.DRIFT * math.sqrt(distance), tuning.WIDEST_MARGIN)
+    n, margin = len(problem.s), _drift(distance)
     closeness = np.abs(p @ problem.Phi)
     working = problem.fixed | (closeness > 1 - margin)
     # A wide margin is a long shot, and gets a smaller share of what the whole problem would cost.
@@ -113,13 +126,12 @@ def solve_on_working_set(
         budget -= min(iteration_costs(problem, len(columns))) + tuning.OVERHEAD
         if budget < 0:
             return Stop("they are too many")
-        tableau = smaller_tableau(problem.on_columns(columns))
-        warm = problem.linear and distance < tuning.NEAR
-        if not (
-            partial := solve_warm(tableau, x[columns], p, tuning.WARM_GAP)
-            if warm
-            else solve_cold(tableau)
-        ):
+        smaller = problem.on_columns(columns)
+        if problem.linear and distance < tuning.NEAR:
+            partial = solve_warm(smaller, x[columns], p, distance)
+        else:
+            partial = solve_cold(smaller_tableau(smaller))
+        if not partial:
             return partial
         closeness = np.abs(partial.p @ problem.Phi)
         if (closeness[~working] < 1 - NO_TIE).all():

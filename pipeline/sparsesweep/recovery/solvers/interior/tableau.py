@@ -92,9 +92,11 @@ def dual_tableau(problem: Problem) -> Tableau | None:
         return Tableau(problem, Phi.T.copy(), np.zeros(n), y.copy(), rows, free, np.empty((0, 0)))
     if k > m:
         return None
-    Phi_I = Phi.compress(fixed, axis=1)
-    LU, swaps, _ = lapack.dgetrf(Phi_I)
-    if not (np.abs(LU.diagonal()) > SINGULAR * np.abs(Phi_I).max(axis=0)).all():
+    Phi_I = np.empty((m, k), order="F")
+    transposed(Phi, np.arange(m), np.flatnonzero(fixed), Phi_I.T)
+    peaks = np.maximum(Phi_I.max(axis=0), -Phi_I.min(axis=0))
+    LU, swaps, _ = lapack.dgetrf(Phi_I, overwrite_a=1)
+    if not (np.abs(LU.diagonal()) > SINGULAR * peaks).all():
         return None
     order = lapack.dlaswp(np.arange(m, dtype=float)[:, None], swaps).ravel().astype(np.intp)
     pivots, others, basis = order[:k], order[k:], np.asfortranarray(LU[:k])

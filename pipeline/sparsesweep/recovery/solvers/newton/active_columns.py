@@ -30,13 +30,13 @@ class Move(NamedTuple):
 class ActiveColumns:
     """The columns Φ_J, one to a slot. A column that leaves turns its slot into a hole."""
 
-    def __init__(self, Phi: Floats) -> None:
+    def __init__(self, Phi: Matrix) -> None:
         m, n = Phi.shape
         self.Phi = Phi
         # Columns are copied on first use, as contiguous rows. Row 0 is the zero column of a hole.
-        self.exact = np.empty((n + 1, m))
+        self.exact = np.empty((n + 1, m), Phi.dtype)
         self.roughest: Matrix = self.exact
-        if m * n >= tuning.SINGLE_FROM:
+        if m * n >= tuning.SINGLE_FROM and Phi.dtype != np.float32:
             self.roughest = np.empty((n + 1, m), np.float32)
         self.rough = self.roughest
         self.exact[0] = self.rough[0] = 0
@@ -44,13 +44,14 @@ class ActiveColumns:
         self.copied = 1
         self.R: Matrix = np.empty((0, 0))
         self.squares = np.empty(0)  # of the weighted columns' lengths, by slot
+        self.weights = np.empty(m)  # at which the factor was taken
         self.roots: Matrix = np.empty(m)
         self.extra_iterations = 0
         self.reset(np.empty(0, np.intp))
 
     @property
     def single(self) -> bool:
-        return self.rough is not self.exact
+        return bool(self.rough.dtype == np.float32)
 
     def set_precision(self, double: bool) -> None:
         wanted = self.exact if double else self.roughest
@@ -92,10 +93,14 @@ class ActiveColumns:
         """Return Φx for an x that vanishes off J."""
         return la.combine(self.exact, self.rows, x[self.members])
 
-    def prepare(self, weights: Floats) -> None:
-        """Renew the factor if that pays. Slots may be renumbered."""
-        if not self.factored or self.extra_iterations > self._factor_cost():
+    def prepare(self, weights: Floats, keep: bool = False) -> None:
+        """Renew the factor if it is lost or, unless `keep`, if that pays. Slots may move."""
+        if not self.factored or not (keep or self._serves(weights)):
             self._factor(weights)
+
+    def tempered(self, weights: Floats) -> Floats:
+        """Return the nearest weights that the factor at hand serves well."""
+        return _tempered(weights, self.weights) if self.factored else weights
 
     def solve(self, weights: Floats, q: Floats, excess: Floats, accuracy: float) -> Move | None:
         """Solve Φ_Jᵀ(q − WΦ_J dx) = −excess, by slot; None if that stalls."""
@@ -105,6 +110,11 @@ class ActiveColumns:
         )
         self.extra_iterations += max(iterations - 1, 0)
         return Move(dx, du, q - weights * du, left) if iterations < limit else None
+
+    def _serves(self, weights: Floats) -> bool:
+        """Whether the extra iterations, past and foreseen, cost less than a new factor."""
+        foreseen = tuning.OUTLIER_COST * _outliers(weights, self.weights)
+        return self.extra_iterations + foreseen <= self._factor_cost()
 
     def _factor_cost(self) -> float:
         """Return the cost of a new factor, in iterations."""
@@ -125,18 +135,24 @@ class ActiveColumns:
         factors = (la.cholesky(B.T, np.zeros(size), ridge) for ridge in ridges)
         # Only overflow defeats every ridge; the next solve then fails, as it should.
         self.R[:size, :size] = next((R for R in factors if R is not None), math.nan)
-        self.factored, self.extra_iterations = True, 0
+        self.factored, self.weights, self.extra_iterations = True, weights, 0
 
     def _append(self, size: int) -> bool:
         """Extend the factor from `size` slots to all; False if the new columns are dependent."""
         end = len(self.rows)
         new = _weighted(self.rough, self.rows[size:], self.roots, self.squares[size:])
-        products = (self.rough[: self.copied] @ (new * self.roots).T)[self.rows[:size]]
+        products = self._products(self.rows[:size], new * self.roots)
         # LAPACK reads the leading block in place, given the buffer's full rows.
         border = lapack.strtrs(self.R[:size].T, products, lower=1)[0]
         corner, failed = lapack.spotrf(new @ new.T - border.T @ border)
         self.R[:size, size:end], self.R[size:end, size:end] = border, corner
         return not failed
+
+    def _products(self, rows: Indices, U: Matrix) -> Matrix:
+        """Return rough[rows] @ Uᵀ."""
+        if len(U) * len(rows) > tuning.PASSES_PER_PRODUCT * self.copied:
+            return (self.rough[: self.copied] @ U.T)[rows]
+        return np.array([la.correlate(self.rough, rows, u) for u in U.astype(float)], U.dtype).T
 
     def _copy(self, columns: Indices) -> None:
         new = columns[self.row_of[columns] == 0]
@@ -159,6 +175,34 @@ def _weighted(A: Matrix, rows: Indices, roots: Matrix, squares: Floats) -> Matri
             square += b[t] * b[t]
         squares[i] = square
     return B
+
+
+@compiled
+def typical(weights: Floats) -> float:
+    """Return the geometric mean."""
+    total = 0.0
+    for weight in weights:
+        total += math.log(weight)
+    return math.exp(total / len(weights))
+
+
+@compiled
+def _outliers(weights: Floats, before: Floats) -> int:
+    """Count the weights that have changed much. Those far below the typical one hardly matter."""
+    unit, unit_before, count = typical(weights), typical(before), 0
+    for i in range(len(weights)):
+        ratio = (weights[i] / unit + 1) / (before[i] / unit_before + 1)
+        count += max(ratio, 1 / ratio) > tuning.OUTLIER
+    return count
+
+
+@compiled
+def _tempered(weights: Floats, before: Floats) -> Floats:
+    tempered, growth = np.empty(len(weights)), typical(weights) / typical(before)
+    for i in range(len(weights)):
+        like = growth * before[i]
+        tempered[i] = min(max(weights[i], like / tuning.OUTLIER), like * tuning.OUTLIER)
+    return tempered
 
 
 @compiled

@@ -6,13 +6,13 @@ further rows of great weight. That is a system of the same form as the one on J.
 """
 
 import numpy as np
-import scipy.linalg
+from scipy.linalg import blas, qr
 
 from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.recovery.norms import largest
 from sparsesweep.recovery.solvers import linear_algebra as la
 from sparsesweep.recovery.solvers import tuning
-from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColumns, Move
+from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColumns, Move, typical
 
 
 def cheaper_columns(columns: ActiveColumns, size: int, solves: int) -> ActiveColumns:
@@ -32,20 +32,23 @@ class Complement(ActiveColumns):
 
     def __init__(self, Phi: Floats, R: la.Matrix) -> None:
         m, n = Phi.shape
-        stacked = np.empty((n, n))
-        Psi = np.matmul(_inverse(R), Phi, out=stacked[:m])
+        stacked, L = np.empty((n, n), np.float32), R.T.astype(np.float32)
+        Psi = stacked[:m]
+        Psi[:] = Phi
         # Any vectors span the null space once they are projected on it.
-        some = np.random.default_rng(0).standard_normal((n, n - m))
-        self.N = scipy.linalg.qr(some - Phi.T @ (Psi @ some), mode="economic", check_finite=False)[
-            0
-        ]
-        self.unit = float(np.linalg.norm(Psi)) / np.sqrt(m)
-        stacked[m:] = self.unit * self.N.T
+        some = np.random.default_rng(0).standard_normal((n, n - m), np.float32)
+        images = Psi @ some
+        for transposed in (1, 0):
+            blas.strsm(1.0, L, Psi.T, side=1, lower=1, trans_a=transposed, overwrite_b=1)
+        N = qr(some - Psi.T @ images, mode="economic", check_finite=False)[0]
+        self.N, self.unit = N.astype(float, "C"), float(np.linalg.norm(Psi)) / np.sqrt(m)
+        stacked[m:] = self.unit * N.T
         self.lengths = np.sqrt(np.einsum("ij,ij->j", Phi, Phi))
         self.row_pivot = 1 / largest(np.einsum("ij,ij->i", Phi, Phi) / R.diagonal() ** 2)
         self.others = ActiveColumns(stacked)
         self.others.reset(np.arange(n))  # copies every column, since those on J are used too
         super().__init__(Phi)
+        self._copy(np.arange(n))
 
     def reset(self, members: Indices) -> None:
         super().reset(members)
@@ -58,21 +61,27 @@ class Complement(ActiveColumns):
         self.others.change(slots, self.members[leaving])
         super().change(leaving, entering)
 
-    def prepare(self, weights: Floats) -> None:
+    def prepare(self, weights: Floats, keep: bool = False) -> None:
         if not self.single:
-            return super().prepare(weights)
-        self.others.prepare(self._inverse_weights(weights))
+            return super().prepare(weights, keep)
+        self.others.prepare(self._inverse_weights(weights), keep)
         self.extra_iterations = self.others.extra_iterations
+
+    def tempered(self, weights: Floats) -> Floats:
+        if not self.single:
+            return super().tempered(weights)
+        return 1 / self.others.tempered(self._inverse_weights(weights))[: len(weights)]
 
     def solve(self, weights: Floats, q: Floats, excess: Floats, accuracy: float) -> Move | None:
         if not self.single:
             return super().solve(weights, q, excess, accuracy)
         # What is left is an error in x off J, which moves p by about this much for each unit.
-        effect = float(np.median(weights) * (self.lengths @ self.lengths) / len(self.lengths))
+        effect = typical(weights) * float(self.lengths @ self.lengths) / len(self.lengths)
         V, others, m = self._inverse_weights(weights), self.others, len(q)
         rows = others.row_of[self.members]
         image = la.combine(others.rough, rows, -excess)
-        pull = V * (np.append(q, np.zeros(len(V) - m)) - image)
+        pull = -V * image
+        pull[:m] += V[:m] * q
         off = others.solve(V, pull, np.zeros(len(others.rows)), accuracy / effect)
         self.extra_iterations = others.extra_iterations
         if off is None:
@@ -80,7 +89,9 @@ class Complement(ActiveColumns):
         image += off.du
         dx = la.correlate(others.rough, rows, off.dp)
         left = -(self.N @ image[m:])[self.members] / self.unit
-        return Move(dx, la.combine(self.rough, self.rows, dx), image[:m], left)
+        # On all columns Φ dx is V(q − dp), and off J dx is what the solve has left.
+        du = off.dp[:m] - la.combine(self.rough, self.row_of[others.members], off.left)
+        return Move(dx, du, image[:m], left)
 
     def lengths_and_pivot(self) -> tuple[Floats, float]:
         if not self.single:
@@ -91,11 +102,7 @@ class Complement(ActiveColumns):
         return lengths, 0.0 if R is None else self.row_pivot * float(R.diagonal().min()) ** 2
 
     def _inverse_weights(self, weights: Floats) -> Floats:
-        penalty = tuning.PENALTY * np.mean(1 / weights)
-        return np.append(1 / weights, np.full(self.N.shape[1], penalty))
-
-
-def _inverse(R: la.Matrix) -> Floats:
-    lower = np.tril(scipy.linalg.lapack.dpotri(R.T, lower=1)[0])
-    inverse: Floats = lower + np.tril(lower, -1).T
-    return inverse
+        V, m = np.empty(len(self.N)), len(weights)
+        V[:m] = 1 / weights
+        V[m:] = tuning.PENALTY * V[:m].sum() / m
+        return V

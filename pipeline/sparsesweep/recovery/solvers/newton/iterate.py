@@ -8,17 +8,25 @@ from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.core.compilation import compiled
 from sparsesweep.recovery.problem import Problem
 from sparsesweep.recovery.solvers import tuning
-from sparsesweep.recovery.solvers.linear_algebra import combine
+from sparsesweep.recovery.solvers.linear_algebra import combine, products
 from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColumns, Move
 
 
 class Iterate:
     """x and p, with r = y − Φx and η = Φᵀp. Passes over a large Φ are saved by updating these."""
 
-    def __init__(self, problem: Problem, columns: ActiveColumns, x: Floats, p: Floats) -> None:
+    def __init__(
+        self, problem: Problem, columns: ActiveColumns, x: Floats, p: Floats, eta: Floats | None
+    ) -> None:
         self.problem, self.columns, self.x, self.p = problem, columns, x.copy(), p
         self.exact = self.refreshed = False
-        self.refresh()
+        if eta is None:
+            self.refresh()
+        else:
+            self.eta, self.r = (
+                eta,
+                problem.y - combine(columns.rough, columns.rows, x[columns.members]),
+            )
         self.target = np.where(problem.fixed, problem.s, np.sign(self.eta))
 
     def refresh(self) -> None:
@@ -41,13 +49,16 @@ class Iterate:
         """Take a step from a point whose error was `error`."""
         self.p, self.exact, columns = self.p + move.dp, False, self.columns
         watched = _advance(self.x, self.eta, self.target, columns.members, move.dx, move.left)
-        due = error < tuning.REFRESH_BELOW and not self.refreshed
-        if columns.single and error < tuning.UPDATE_BELOW and not due:
-            self.r = self.r - move.du
-            self.eta[watched] = columns.correlations(watched, self.p)
+        if not (columns.single and error < tuning.UPDATE_BELOW):
+            return self.refresh()
+        self.eta[watched] = columns.correlations(watched, self.p)
+        if error < tuning.REFRESH_BELOW and not self.refreshed:
+            # The large steps are over, and what float32 has left in their sums must go.
+            J, self.refreshed = columns.members, True
+            image, eta_J = products(columns.exact, columns.rows, self.x[J], self.p)
+            self.r, self.eta[J[J != HOLE]] = self.problem.y - image, eta_J[J != HOLE]
         else:
-            self.refresh()
-            self.refreshed |= due
+            self.r = self.r - move.du
 
 
 class Progress:

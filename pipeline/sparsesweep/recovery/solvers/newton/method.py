@@ -30,7 +30,7 @@ def euclidean(problem: Problem, columns: ActiveColumns, most: float = math.inf) 
     x, ones = np.zeros(len(problem.s)), np.ones(len(problem.y))
     if not problem.homogeneous:
         # x = 0 is optimal for τ = ‖y‖, and Newton's method shrinks τ from there.
-        return settle(problem, columns, x, problem.y / largest(problem.y @ problem.Phi), most)
+        return settle(problem, columns, x, problem.y / largest(problem.y @ problem.Phi), most=most)
     # The least-norm solution of Φ_Iᵀp = s, refined once: for small k it is already the answer.
     columns.reset(np.flatnonzero(problem.fixed))
     columns.prepare(ones)
@@ -41,20 +41,26 @@ def euclidean(problem: Problem, columns: ActiveColumns, most: float = math.inf) 
             return Stop("the columns of the support are nearly dependent")
         x[support] += solved.dx
         p = -columns.times(x)
-    return settle(problem, columns, x, p, most)
+    return settle(problem, columns, x, p, most=most)
 
 
 def settle(
-    problem: Problem, columns: ActiveColumns, x: Floats, p: Floats, most: float = math.inf
+    problem: Problem,
+    columns: ActiveColumns,
+    x: Floats,
+    p: Floats,
+    eta: Floats | None = None,
+    most: float = math.inf,
 ) -> Solution | Stop:
     """Iterate from (x, p), until more than `most` columns are active at the latest.
 
-    `columns` holds the active set on entry and on return; x must vanish off it.
+    `columns` holds the active set on entry and on return; x must vanish off it. `eta` is Φᵀp,
+    if that is known, and is overwritten.
     """
-    at, progress = Iterate(problem, columns, x, p), Progress()
+    at, progress = Iterate(problem, columns, x, p, eta), Progress()
     curve = Curve(problem, p, at.r)
     found: Solution | Stop | None = None
-    for _ in range(tuning.MAX_STEPS if curve.usable else 0):
+    for step in range(tuning.MAX_STEPS if curve.usable else 0):
         distance = curve.touch(at.p, at.r)
         leaving, entering, miss = exchange(
             at.x, at.eta, at.target, problem.fixed, columns.members, len(p)
@@ -75,19 +81,22 @@ def settle(
             break
         if changes:
             at.change(leaving, entering)
-        if not _step(at, curve, error, changes):
+        if not _step(at, curve, error, changes, first=step == 0):
             break
     return found or Stop(f"its error stayed at {progress.best:.0e} or more", progress.best)
 
 
-def _step(at: Iterate, curve: Curve, error: float, changes: bool) -> bool:
+def _step(at: Iterate, curve: Curve, error: float, changes: bool, first: bool) -> bool:
     """Move by dx and dp = q − WΦ_J dx, solved no further than the next step can use."""
     p_hat, W, share = curve.p_hat, curve.slopes, tuning.LOOSEST_SOLVE
+    if first:
+        # The slopes will soon change again, and a new factor is better spent on those.
+        W = at.columns.tempered(W)
     if not changes:
         enough = share * tuning.CONVERGED / error if error > tuning.CONVERGED else 0.0
         share = min(max(error, enough, tuning.TIGHTEST_SOLVE), share)
     q = p_hat - at.p + W * (at.r - curve.r_hat)
-    if (move := _solve(at, W, q, share * min(error, 1))) is None:
+    if (move := _solve(at, W, q, share * min(error, 1), keep=first)) is None:
         return False
     if not at.problem.homogeneous:
         if (rate := at.columns.solve(W, p_hat, np.zeros(len(move.dx)), share)) is None:
@@ -137,12 +146,12 @@ def _least_margin(x: Floats, eta: Floats, fixed: Mask, members: Indices, lengths
     return least
 
 
-def _solve(at: Iterate, weights: Floats, q: Floats, accuracy: float) -> Move | None:
+def _solve(at: Iterate, weights: Floats, q: Floats, accuracy: float, keep: bool) -> Move | None:
     """Solve with the factor at hand, else with a new one, else in double precision."""
     columns = at.columns
     while True:
-        columns.prepare(weights)
-        fresh = columns.extra_iterations == 0
+        columns.prepare(weights, keep)
+        fresh, keep = columns.extra_iterations == 0, False
         move = columns.solve(weights, q, at.excess(), accuracy)
         if move is not None or (fresh and not columns.single):
             return move
