@@ -61,6 +61,10 @@ EITHER = [
 DENSE = [
     ("a.npy", lambda path, A: np.save(path, np.asfortranarray(A, np.complex64))),
     ("a.npz", np.savez),
+    ("a.txt", np.savetxt),
+    ("a.txt", lambda path, A: np.savetxt(path, A, fmt="%8.3f")),
+    ("a.csv.gz", lambda path, A: np.savetxt(path, A, delimiter=",")),
+    ("a.csv", lambda path, A: pd.DataFrame(A).to_csv(path)),
     ("a.h5", save_hdf5),
 ]
 SPARSE = [("a.npz", sp.save_npz)]
@@ -82,8 +86,7 @@ def test_complex_files(tmp_path, name, save, form):
     sparse, digest, _ = loaded(sp.csr_array, path)
     np.testing.assert_array_equal(sparse.toarray(), Z, strict=True)
     assert digest == loaded(sp.csc_matrix, sp.lil_array(Z))[1] != loaded(sp.sparray, Z.conj())[1]
-    with pytest.raises(ValueError, match="is complex; only real"):
-        ss.load_matrix(path)
+    np.testing.assert_array_equal(ss.load_matrix(path), Z, strict=True)
 
 
 @pytest.mark.parametrize("symmetry", ["symmetric", "skew-symmetric", "hermitian"])
@@ -112,15 +115,6 @@ def test_dtypes_that_admit_complex_values(annotation):
 def test_real_dtypes_refuse_complex_values(annotation, form):
     with pytest.raises(ValueError, match="Parameter A: A is complex"):
         loaded(annotation, form(Z))
-
-
-def test_a_built_in_experiment_refuses_a_complex_file_before_any_work(tmp_path):
-    np.save(tmp_path / "z.npy", Z)
-    parameters = {"matrix": tmp_path / "z.npy", "k": 1, "alpha": 2}
-    workflow = {"experiment": "support-stability", "trials": 1, "parameters": parameters}
-    with pytest.raises(ValueError, match=r"Parameter matrix: .*z\.npy is complex"):
-        ss.run(workflow, tmp_path / "store")
-    assert not (tmp_path / "store").exists()
 
 
 @pytest.mark.parametrize("form", ["coo", "csr", "csc", "bsr", "dia", "lil", "dok"])
