@@ -25,13 +25,13 @@ class Narrowed(InteriorPoint):
     def __init__(self, whole: Problem, x: Floats, p: Floats, margin: float) -> None:
         r = whole.y - whole.Phi @ x
         self.whole, self.x, self.p, self.r, self.misled = whole, x, p, r, False
-        self.held = _large_signs(x * ~whole.fixed, margin)
+        self.held = _large_signs(whole.admissible(x) * ~whole.fixed, margin)
         if whole.alpha == 1:
             self.face = LossFace.of(1, _large_signs(r, margin))
         else:
             self.face = LossFace.of(whole.alpha, 1.0 * (np.abs(r) > (1 - margin) * largest(r)))
         Phi, y = self.face.apply(whole.Phi), self.face.apply(whole.y)
-        fixed, s = whole.fixed | (self.held != 0), whole.s + self.held
+        fixed, s = whole.fixed | (self.held != 0), whole.s + self.held * whole.penalty.weights
         super().__init__(smaller_tableau(replace(whole, Phi=Phi, y=y, fixed=fixed, s=s)))
         self.start_near(x, self.face.coordinates(p), tuning.WARM_GAP)
 

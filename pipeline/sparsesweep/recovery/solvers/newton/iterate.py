@@ -23,11 +23,10 @@ class Iterate:
         if eta is None:
             self.refresh()
         else:
-            self.eta, self.r = (
-                eta,
-                problem.y - combine(columns.rough, columns.rows, x[columns.members]),
-            )
-        self.target = np.where(problem.fixed, problem.s, np.sign(self.eta))
+            self.eta = eta
+            self.r = problem.y - combine(columns.rough, columns.rows, x[columns.members])
+        bounds = np.copysign(problem.penalty.weights, problem.penalty.folded(self.eta))
+        self.target = np.where(problem.fixed, problem.s, bounds)
 
     def refresh(self) -> None:
         """Compute r and η from the data."""
@@ -48,13 +47,14 @@ class Iterate:
     def advance(self, move: Move, error: float) -> None:
         """Take a step from a point whose error was `error`."""
         self.p, self.exact, columns = self.p + move.dp, False, self.columns
-        watched = _advance(self.x, self.eta, self.target, columns.members, move.dx, move.left)
+        folded, members = self.problem.penalty.folded(self.eta), columns.members
+        watched = _advance(self.x, self.eta, folded, self.target, members, move.dx, move.left)
         if not (columns.single and error < tuning.UPDATE_BELOW):
             return self.refresh()
         self.eta[watched] = columns.correlations(watched, self.p)
         if error < tuning.REFRESH_BELOW and not self.refreshed:
             # The large steps are over, and what float32 has left in their sums must go.
-            J, self.refreshed = columns.members, True
+            J, self.refreshed = members, True
             image, eta_J = products(columns.exact, columns.rows, self.x[J], self.p)
             self.r, self.eta[J[J != HOLE]] = self.problem.y - image, eta_J[J != HOLE]
         else:
@@ -101,10 +101,16 @@ def _by_slot(eta: Floats, target: Floats, members: Indices) -> Floats:
 
 @compiled
 def _advance(
-    x: Floats, eta: Floats, target: Floats, members: Indices, dx: Floats, left: Floats
+    x: Floats,
+    eta: Floats,
+    folded: Floats,
+    target: Floats,
+    members: Indices,
+    dx: Floats,
+    left: Floats,
 ) -> Indices:
     """Update x and η on J; return the other columns that are near their bound."""
-    watched = np.abs(eta) > tuning.WATCHED
+    watched = np.abs(folded) > tuning.WATCHED
     for slot, j in enumerate(members):
         if j != HOLE:
             x[j], eta[j], watched[j] = x[j] + dx[slot], target[j] + left[slot], False
