@@ -48,7 +48,11 @@ def by_newton(problem: Problem) -> Identifiability | Stop:
     if not (found := euclidean(problem, columns)):
         return found
     p, eta, free = found.p, problem.penalty.folded(found.eta), ~problem.fixed
-    if largest(eta[free]) > 1 - NO_TIE:
+    if (saturated := free & (np.abs(eta) > 1 - NO_TIE)).any():
+        # A column that is saturated by a tie must move inwards too.
+        saturated[columns.members[columns.members != HOLE]] = False
+        if 0 < np.count_nonzero(saturated) <= len(p) - np.count_nonzero(columns.rows):
+            columns.change(np.empty(0, np.intp), np.flatnonzero(saturated))
         columns.prepare(ones)
         J = columns.members
         excess = np.where((J != HOLE) & free[J], np.sign(eta[J]), 0.0)
@@ -77,9 +81,9 @@ def by_interior_point(tableau: Tableau) -> Identifiability | Stop:
     method = InteriorPoint(tableau, least_bound=True)
     near_tie: Identifiability | None = None
     for gap in method:
-        x, p = method.point()
+        x, p = method.point()[0], method.feasible_p()
         if problem.objective(x) < 0 and method.rebalance():
-            x, p = method.point()
+            x = method.point()[0]
         if found := prove_verdict(problem, p, -x, tie=TIE):
             return found
         if gap < TOLERANCE:

@@ -129,6 +129,12 @@ class InteriorPoint:
         b, z, flipped = self.pairs.b, self.pairs.z, self.pairs.flipped
         return self.tableau.point(np.where(flipped, z, b), np.where(flipped, b, z))
 
+    def feasible_p(self) -> Floats:
+        """In the dual tableau, return p with what it misses by made up, so that Φ_Iᵀp = s."""
+        e = np.where(self.pairs.flipped, self.pairs.z, self.pairs.b)
+        e[self.tableau.M.shape[1] :] += self.pairs.miss
+        return e[self.tableau.row_slots]
+
     def images(self) -> tuple[Floats, Floats]:
         """Return the current η and r."""
         b, z, tableau = self.pairs.b, self.pairs.z, self.tableau
