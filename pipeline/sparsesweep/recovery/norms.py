@@ -60,11 +60,19 @@ def share(u: Floats, whole: Floats) -> float:
 
 
 @compiled
+def raised(base: float, exponent: float) -> float:
+    """Return the power; quickly for the usual exponents."""
+    if exponent == 1:
+        return base
+    return base * base if exponent == 2 else float(base**exponent)
+
+
+@compiled
 def lp_norm(u: Floats, alpha: float) -> float:
     peak = largest(u)
     if alpha == math.inf or peak == 0 or peak == math.inf:
         return peak
     total = 0.0
     for value in u:
-        total += (abs(value) / peak) ** alpha
+        total += raised(abs(value) / peak, alpha)
     return float(peak * total ** (1 / alpha))

@@ -45,7 +45,7 @@ class RealMap:
 
     def by_entry(self, of_columns: Array) -> Array:
         """Repeat a value for each entry of x that belongs to its column."""
-        return np.tile(np.repeat(of_columns, 1 + self.complex_x), self.channels)
+        return np.concatenate([of_columns.repeat(1 + self.complex_x)] * self.channels)
 
     def by_row(self, of_rows: Floats) -> Floats:
         return np.tile(np.repeat(of_rows, 1 + self.complex_y), self.channels)

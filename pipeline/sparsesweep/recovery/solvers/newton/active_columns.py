@@ -51,7 +51,7 @@ class ActiveColumns:
 
     @property
     def single(self) -> bool:
-        return bool(self.rough.dtype == np.float32)
+        return self.rough.itemsize == 4
 
     def set_precision(self, double: bool) -> None:
         wanted = self.exact if double else self.roughest
@@ -70,8 +70,7 @@ class ActiveColumns:
         self.members = np.concatenate((self.members, entering))
         self.members[leaving] = HOLE
         self.rows = self.row_of[self.members]
-        worn = np.count_nonzero(self.rows) < tuning.WORN * len(self.rows)
-        self.factored &= self.single and size > 0 and not worn and len(self.rows) <= len(self.R)
+        self.factored &= self.single and size > 0 and self._has_room()
         if self.factored:
             self.squares[leaving] = 0
             _rotate_out(self.R, size, leaving)
@@ -105,11 +104,16 @@ class ActiveColumns:
     def solve(self, weights: Floats, q: Floats, excess: Floats, accuracy: float) -> Move | None:
         """Solve Φ_Jᵀ(q − WΦ_J dx) = −excess, by slot; None if that stalls."""
         limit = tuning.STALLED + tuning.STALLED_FACTORS * int(self._factor_cost())
-        dx, du, left, iterations = _conjugate_gradients(
+        dx, du, dp, left, iterations = _conjugate_gradients(
             self.rough, self.rows, self.R, weights, q, excess, accuracy, limit
         )
         self.extra_iterations += max(iterations - 1, 0)
-        return Move(dx, du, q - weights * du, left) if iterations < limit else None
+        return Move(dx, du, dp, left) if iterations < limit else None
+
+    def _has_room(self) -> bool:
+        """Whether the factor can hold all slots, and not too many of them are holes."""
+        slots = len(self.rows)
+        return slots <= len(self.R) and bool(np.count_nonzero(self.rows) >= tuning.WORN * slots)
 
     def _serves(self, weights: Floats) -> bool:
         """Whether the extra iterations, past and foreseen, cost less than a new factor."""
@@ -121,7 +125,8 @@ class ActiveColumns:
         return tuning.FACTOR_COST + len(self.rows) / tuning.SLOTS_PER_COST
 
     def _factor(self, weights: Floats) -> None:
-        self.reset(self.members[self.members != HOLE])
+        self.members = self.members[self.members != HOLE]
+        self.rows = self.row_of[self.members]
         size, dtype = len(self.rows), self.rough.dtype
         if len(self.R) <= size or self.R.dtype != dtype:
             most = min(2 * size, *self.Phi.shape)
@@ -129,7 +134,7 @@ class ActiveColumns:
             self.R = np.empty((capacity, capacity), dtype)
             self.squares = np.empty(capacity)
         # Only ratios of weights matter, and float32 has a narrow range.
-        self.roots = np.sqrt(weights / weights.max()).astype(dtype)
+        self.roots = np.sqrt(weights / largest(weights)).astype(dtype, copy=False)
         B = _weighted(self.rough, self.rows, self.roots, self.squares)
         ridges = tuning.RIDGES[dtype.itemsize]
         factors = (la.cholesky(B.T, np.zeros(size), ridge) for ridge in ridges)
@@ -155,13 +160,23 @@ class ActiveColumns:
         return np.array([la.correlate(self.rough, rows, u) for u in U.astype(float)], U.dtype).T
 
     def _copy(self, columns: Indices) -> None:
-        new = columns[self.row_of[columns] == 0]
-        if len(new):
-            start, self.copied = self.copied, self.copied + len(new)
-            self.row_of[new] = np.arange(start, self.copied)
-            la.transposed(self.Phi, np.arange(len(self.Phi)), new, self.exact[start:])
-            if self.roughest is not self.exact:
-                self.roughest[start : self.copied] = self.exact[start : self.copied]
+        self.copied = _copy(self.Phi, columns, self.row_of, self.copied, self.exact, self.roughest)
+
+
+@compiled
+def _copy(
+    Phi: Matrix, columns: Indices, row_of: Indices, start: int, exact: Matrix, rough: Matrix
+) -> int:
+    """Copy the columns that have no row yet to the rows from `start` on; return their end."""
+    new, end = np.empty_like(columns), start
+    for j in columns:
+        if row_of[j] == 0:
+            new[end - start], row_of[j], end = j, end, end + 1
+    la.transposed(Phi, np.arange(len(Phi)), new[: end - start], exact[start:])
+    for i in range(start, end if rough.itemsize < exact.itemsize else start):
+        for t in range(len(Phi)):
+            rough[i, t] = exact[i, t]
+    return end
 
 
 @compiled
@@ -230,16 +245,16 @@ def _conjugate_gradients(
     excess: Floats,
     accuracy: float,
     limit: int,
-) -> tuple[Floats, Floats, Floats, int]:
+) -> tuple[Floats, Floats, Floats, Floats, int]:
     residual = la.correlate(A, rows, q)
     la.add_multiple(residual, 1.0, excess)
     dx, du, direction = np.zeros(len(rows)), np.zeros(len(q)), np.zeros(len(rows))
-    weighted = np.empty(len(q))
+    dp, weighted = q.copy(), np.empty(len(q))
     previous = 1.0
     for iteration in range(limit):
         # The residual is the error that the step leaves in η_J, which has no unit.
         if largest(residual) <= accuracy:
-            return dx, du, residual, iteration
+            return dx, du, dp, residual, iteration
         z = la.cholesky_solve(R, residual)
         energy = la.dot(z, residual)
         la.add_multiple(z, energy / previous, direction)
@@ -250,5 +265,6 @@ def _conjugate_gradients(
         step = energy / la.dot(image, weighted)
         la.add_multiple(dx, step, direction)
         la.add_multiple(du, step, image)
+        la.add_multiple(dp, -step, weighted)
         la.add_multiple(residual, -step, la.correlate(A, rows, weighted))
-    return dx, du, residual, limit
+    return dx, du, dp, residual, limit

@@ -39,10 +39,12 @@ class Iterate:
         return _by_slot(self.eta, self.target, self.columns.members)
 
     def change(self, leaving: Indices, entering: Indices) -> None:
-        members = self.columns.members[leaving]
-        self.r = self.r + combine(self.columns.exact, self.columns.rows[leaving], self.x[members])
-        self.x[members] = 0
-        self.columns.change(leaving, entering)
+        columns = self.columns
+        if len(leaving):
+            members = columns.members[leaving]
+            self.r = self.r + combine(columns.exact, columns.rows[leaving], self.x[members])
+            self.x[members] = 0
+        columns.change(leaving, entering)
 
     def advance(self, move: Move, error: float) -> None:
         """Take a step from a point whose error was `error`."""

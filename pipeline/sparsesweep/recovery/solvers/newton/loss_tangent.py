@@ -6,7 +6,7 @@ import numpy as np
 
 from sparsesweep.core.arrays import Floats
 from sparsesweep.core.compilation import compiled
-from sparsesweep.recovery.norms import largest
+from sparsesweep.recovery.norms import largest, raised
 from sparsesweep.recovery.problem import Problem
 from sparsesweep.recovery.solvers import tuning
 
@@ -59,7 +59,7 @@ def units(p: Floats, r: Floats, alpha: float) -> tuple[float, float, float]:
     for i in range(len(p)):
         product += abs(p[i] * r[i])
         square += (p[i] * r[i]) ** 2
-        power += abs(steady[i]) ** exponent
+        power += raised(abs(steady[i]), exponent)
     rows = product**2 / square
     unit = (power / rows) ** (1 / exponent)
     other = product / (rows * unit)
@@ -93,7 +93,7 @@ def tangent(
         b = rate = 0.0
         for _ in range(tuning.CURVE_STEPS):
             a = min(max(a, low), high)
-            b = a**power
+            b = raised(a, power)
             rate = power * b / a if a > 0 else 1.0 * (e == 1)
             if abs(a + b - total) <= accuracy * total:
                 break

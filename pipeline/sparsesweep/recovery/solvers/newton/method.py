@@ -11,6 +11,7 @@ from sparsesweep.recovery.norms import largest, norm
 from sparsesweep.recovery.problem import Problem, Solution, Stop
 from sparsesweep.recovery.proof import clean_residual, prove_products, without_dust
 from sparsesweep.recovery.solvers import tuning
+from sparsesweep.recovery.solvers.linear_algebra import add_multiple
 from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColumns, Move
 from sparsesweep.recovery.solvers.newton.iterate import Iterate, Progress
 from sparsesweep.recovery.solvers.newton.loss_tangent import Curve
@@ -36,11 +37,11 @@ def euclidean(problem: Problem, columns: ActiveColumns, most: float = math.inf) 
             x[problem.fixed] = np.linalg.lstsq(problem.Phi[:, problem.fixed], r)[0]
             r = r - columns.times(x)
         return settle(problem, columns, x, r / largest(r @ problem.Phi), most=most)
-    # The least-norm solution of Φ_Iᵀp = s, refined once: for small k it is already the answer.
+    # The least-norm solution of Φ_Iᵀp = s, refined once if in float32. For small k it is the answer.
     columns.reset(np.flatnonzero(problem.fixed))
     columns.prepare(ones)
     p, support = 0 * ones, columns.members
-    for accuracy in tuning.LEAST_NORM_ACCURACIES:
+    for accuracy in tuning.LEAST_NORM_ACCURACIES[not columns.single :]:
         excess = columns.correlations(support, p) - problem.s[support]
         if (solved := columns.solve(ones, 0 * ones, excess, accuracy)) is None:
             return Stop("the columns of the support are nearly dependent")
@@ -108,7 +109,8 @@ def _step(at: Iterate, curve: Curve, error: float, changes: bool, first: bool) -
         if (rate := at.columns.solve(W, p_hat, np.zeros(len(move.dx)), share)) is None:
             return False
         growth = curve.grow(at.r - move.du, rate.du, changes)
-        move = Move(*(a + growth * b for a, b in zip(move, rate, strict=True)))
+        for part, per_growth in zip(move, rate, strict=True):
+            add_multiple(part, growth, per_growth)
     at.advance(move, error)
     return True
 
