@@ -1,13 +1,18 @@
 """The tableau and the step, against the equations of docs/mathematics.md."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from recovery_cases import gaussian
 
+import sparsesweep as ss
+from sparsesweep.recovery.penalty import Penalty
 from sparsesweep.recovery.problem import Problem
+from sparsesweep.recovery.solvers.interior.crossover import solve_cold, solve_warm
 from sparsesweep.recovery.solvers.interior.method import InteriorPoint
+from sparsesweep.recovery.solvers.interior.narrowed import Narrowed
 from sparsesweep.recovery.solvers.interior.step import direction, linearise
 from sparsesweep.recovery.solvers.interior.tableau import dual_tableau, primal_tableau
 
@@ -75,3 +80,48 @@ def test_steps_stay_inside_and_meet_the_conditions_in_the_limit(build, k, alpha)
     assert np.linalg.norm(problem.y - problem.Phi @ x, alpha) == pytest.approx(problem.tau)
     assert np.abs(p @ problem.Phi).max() == pytest.approx(1)
     assert primal == pytest.approx(dual)
+
+
+def test_the_feasible_p_meets_the_signs_from_the_first_step():
+    problem = replace(problem_with(4), tau=0.0)
+    method = InteriorPoint(dual_tableau(problem), least_bound=True)
+    next(iter(method))
+    Phi_I, s = problem.Phi[:, problem.fixed], problem.s[problem.fixed]
+    assert method.point()[1] @ Phi_I != pytest.approx(s)
+    assert method.feasible_p() @ Phi_I == pytest.approx(s, abs=1e-12)
+
+
+def program_and_neighbour(alpha, neighbour, nonnegative=False):
+    Phi, x0 = gaussian(230, 260, 70)
+    x0 = np.abs(x0) if nonnegative else x0
+    near = ss.certificate(Phi, x0, neighbour, regulariser=ss.L1(nonnegative=nonnegative))
+    penalty = replace(Penalty.plain(260), nonnegative=nonnegative)
+    return Problem.of_certificate(Phi, x0, alpha, penalty), -near.v, near.p
+
+
+@pytest.mark.parametrize("nonnegative", [False, True])
+@pytest.mark.parametrize(("alpha", "neighbour"), [(1.0, 1.02), (math.inf, 50)])
+def test_a_narrowed_program_is_smaller_and_has_the_same_solution(alpha, neighbour, nonnegative):
+    problem, x, p = program_and_neighbour(alpha, neighbour, nonnegative)
+    method, whole = Narrowed(problem, x, p, 0.4), dual_tableau(problem)
+    assert method.tableau.M.size < 0.8 * whole.M.size
+    assert any(gap < 1e-10 for gap in method)
+    exact = solve_cold(whole)
+    assert method.point()[0] == pytest.approx(exact.x, abs=1e-5 * np.abs(exact.x).max())
+    assert method.point()[1] == pytest.approx(exact.p, abs=1e-5 * np.abs(exact.p).max())
+
+
+@pytest.mark.parametrize(
+    ("alpha", "neighbour", "feasible"),
+    [(1.0, 1.02, True), (math.inf, 50, True), (1.0, 1.2, False), (math.inf, 6, False)],
+)
+def test_a_start_that_is_farther_than_it_claims_costs_no_answer(alpha, neighbour, feasible):
+    problem, x, p = program_and_neighbour(alpha, neighbour)
+    method = Narrowed(problem, x, p, 0.1)
+    assert not list(method)
+    assert method.misled == feasible
+    with np.errstate(all="ignore"):
+        found, exact = solve_warm(problem, x, p, 0.0), solve_cold(dual_tableau(problem))
+    assert found.sharp
+    assert list(np.flatnonzero(found.x)) == list(np.flatnonzero(exact.x))
+    assert found.p_norm == pytest.approx(exact.p_norm, rel=1e-9)

@@ -6,6 +6,7 @@ from recovery_cases import gaussian
 
 import sparsesweep as ss
 from sparsesweep.models.ensembles import draw_matrix
+from sparsesweep.recovery.solvers.linear_algebra import cholesky_solve
 from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColumns
 from sparsesweep.recovery.solvers.newton.complement import Complement, cheaper_columns
 from sparsesweep.recovery.solvers.newton.loss_tangent import tangent, units
@@ -35,6 +36,32 @@ def test_solves_stay_right_while_columns_and_weights_change(shape):
         assert columns.lengths_and_pivot()[1] > 0.1
         leaving = rng.choice(np.flatnonzero(occupied), 2, replace=False)
         columns.change(leaving, rng.choice(np.setdiff1d(np.arange(n), J), 2, replace=False))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_triangular_solves_of_every_size_read_only_the_leading_triangle(dtype):
+    rng = np.random.default_rng(5)
+    for size in range(14):
+        R, u = np.triu(rng.random((size, size)) + 2 * np.eye(size)).astype(dtype), rng.random(size)
+        buffer = np.full((16, 16), np.nan, dtype)
+        buffer[np.triu_indices(size)] = R[np.triu_indices(size)]
+        assert R.T @ (R @ cholesky_solve(buffer, u)) == pytest.approx(u, abs=1e-12)
+
+
+def test_a_factor_is_renewed_for_changed_weights_but_serves_tempered_ones():
+    rng = np.random.default_rng(6)
+    columns, q = ActiveColumns(rng.standard_normal((200, 300))), rng.standard_normal(200)
+    columns.reset(np.arange(100))
+    columns.prepare(np.ones(200))
+    weights = 7 * np.where(np.arange(200) < 30, 10 ** rng.uniform(1, 3, 200), 1)
+    tempered = columns.tempered(weights)
+    assert tempered.max() <= 4.001 * tempered.min()
+    columns.prepare(tempered, keep=True)
+    assert columns.solve(tempered, q, np.zeros(100), 0.1)
+    assert 0 < columns.extra_iterations < 9
+    columns.prepare(weights)
+    assert columns.solve(weights, q, np.zeros(100), 0.1)
+    assert columns.extra_iterations == 0
 
 
 def test_a_repeated_column_is_not_independent():

@@ -7,6 +7,9 @@ import numpy as np
 from sparsesweep.recovery.certificates import certificate_path
 from sparsesweep.recovery.identifiability import identifiability
 from sparsesweep.recovery.recover import recover
+from sparsesweep.recovery.solvers.newton.active_columns import ActiveColumns
+from sparsesweep.recovery.solvers.newton.complement import cheaper_columns
+from sparsesweep.recovery.solvers.tuning import COMPLEMENT_FROM
 
 
 def warm_up() -> None:
@@ -19,3 +22,4 @@ def warm_up() -> None:
             recover(Phi, Phi @ x0, 0.2, alpha, start=recover(Phi, Phi @ x0, 0.1, alpha))
         for signal in (x0, np.arange(n) < m - 1):
             identifiability(Phi, signal)
+    cheaper_columns(ActiveColumns(Phi), m - 1, COMPLEMENT_FROM)

@@ -40,7 +40,7 @@ class LossFace:
         """Return ΘA."""
         if self.summed is None:
             return A[self.rows]
-        kept = A[np.append(self.rows, 0)]
+        kept: Floats = A[np.append(self.rows, 0)]
         kept[-1] = self.summed @ A
         return kept
 

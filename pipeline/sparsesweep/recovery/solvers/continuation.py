@@ -60,11 +60,11 @@ class Branch:
         self.columns.set_precision(double=False)
         if not self.in_step:
             self.columns.reset(problem.active_columns(x != 0))
-        found = self.reach(problem, settle(problem, self.columns, *self.predict(problem.alpha)))
+        found = self.reach(problem, settle(problem, self.columns, *self._predict(problem.alpha)))
         self.in_step = bool(found)
         return found
 
-    def predict(self, alpha: float) -> tuple[Floats, Floats, Floats]:
+    def _predict(self, alpha: float) -> tuple[Floats, Floats, Floats]:
         """Extrapolate x, p and η linearly in 1/α from the last two points."""
         before, last = self.points[0], self.points[-1]
         step = 1 / last.alpha - 1 / before.alpha
@@ -76,7 +76,7 @@ class Branch:
         """Return an x and p for `alpha`, and the distance in 1/α to the last point."""
         last = self.points[-1]
         distance = abs(1 / alpha - 1 / last.alpha)
-        x, p = self.predict(alpha)[:2] if distance < tuning.NEAR else (last.x, last.p)
+        x, p = self._predict(alpha)[:2] if distance < tuning.NEAR else (last.x, last.p)
         return x, p, distance
 
 

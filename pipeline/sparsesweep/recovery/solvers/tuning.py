@@ -13,7 +13,7 @@ SLOW_FROM, SLOW_GAIN = 6, 4  # from this step on, a smaller gain lowers the floo
 FIRST_FLOOR, FLOOR_DROP, LAST_FLOOR = 3e-4, 10, 1e-11  # the first is within reach of float32
 JAMMED_FROM, DIVERGED = 9, 20  # give up on a full J after this step, or on this rise in the error
 LOOSEST_SOLVE, TIGHTEST_SOLVE = 0.05, 1e-3  # share of the error that a linear solve may leave
-LEAST_NORM_ACCURACIES = (1e-4, 1e-11)
+LEAST_NORM_ACCURACIES = (1e-4, 1e-11)  # only float32 needs the first
 INWARD_ACCURACY = 1e-4  # of the step from a certificate to a strict one
 SHRINK, CAUTIOUS_GROWTH, GROWTH = -0.5, 0.7, 4.0  # limits on the change in ν
 RESIDUAL_NOISE = 1e-14  # of y − Φx, as a share of y
@@ -27,7 +27,7 @@ WORN = 0.75  # share of occupied slots below which a factor is renewed
 SPARE_SLOTS = 128
 PASSES_PER_PRODUCT = 4  # a product with a thin matrix costs as much as with so many vectors
 FACTOR_COST, SLOTS_PER_COST = 4, 22  # a factor costs these iterations, and one more per so many
-OUTLIER, OUTLIER_COST = 2.0, 2  # a weight that has changed by this factor costs so many more
+OUTLIER, OUTLIER_COST = 2.0, 2  # a weight that has changed by this factor costs these iterations
 # The system off J is used if that is at most this share of J, for at least so many α.
 COMPLEMENT_SHARE, COMPLEMENT_FROM = 0.55, 16
 PENALTY = 1e3  # the weight of its equations, against the mean
@@ -37,7 +37,7 @@ STALLED, STALLED_FACTORS = 20, 4  # a solve may take these iterations, and the c
 LONGEST_STEP, WALKING_STEP, MOST_EXTRAPOLATION = 1.0, 0.7, 1.5
 NEAR = 0.06  # a distance in 1/α that needs no waypoint
 LIKELY_GROWTH, WALK_OVERHEAD, WALK_SHARE = 1.7, 2e7, 0.45  # of J; in flops; of a cold start
-DRIFT, WIDEST_MARGIN = 1.7, 0.6  # |η| moves by DRIFT·√(distance in 1/α) at most
+DRIFT, MARGINS = 1.7, (0.15, 0.6)  # |η| moves by DRIFT·√(distance in 1/α) at most; limits on that
 WORKING_BUDGET = 1.5  # what working sets may cost, as a share of the whole problem
 PIVOTS, PIVOTS_PER_ROW = 60, 0.5  # the simplex method gives up where a cold start is as quick
 
@@ -46,7 +46,7 @@ MAX_ITERATIONS, SHORTEST_STEP, LEAST_GAP = 80, 1e-8, 1e-20
 # A start whose μ is too small shows by a rise in μ or by short steps. A larger one is safe.
 MOST_RISE, BOOSTS = 1e4, (1.0, 1e6, 1e12, 1e18)
 WARM_GAP = 0.1  # of a start beside the solution of a nearby problem
-NARROW_FROM, NARROWINGS = 5e6, 2  # such a start narrows the problem from these flops on, so often
+NARROWINGS = 2  # tries at narrowing the problem by such a start
 TELLING_GAP = 1e-6  # a narrowed problem's iterations are cheap, and are only read from here on
 FAR_START = 100  # the first bound on |η| is at least this share of what the start violates
 TO_BOUNDARY = 0.995

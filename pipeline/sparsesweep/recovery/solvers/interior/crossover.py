@@ -22,20 +22,22 @@ from sparsesweep.recovery.tolerances import NO_TIE
 def solve_warm(problem: Problem, x: Floats, p: Floats, distance: float) -> Solution | Stop:
     """Solve a linear program from the pair of a problem that lies `distance` away in 1/α."""
     near, cost = (x, p), min(iteration_costs(problem, len(x)))
-    for _ in range(tuning.NARROWINGS if cost > tuning.NARROW_FROM else 0):
+    for _ in range(tuning.NARROWINGS if cost > tuning.OVERHEAD else 0):
         narrowed = Narrowed(problem, *near, _drift(distance))
         if (found := _cross_over(problem, narrowed)) and found.sharp:
             return found
         if not narrowed.misled:
             break
-        near = narrowed.point()
+        near = narrowed.point()  # which shows what was wrongly trusted
     method = InteriorPoint(smaller_tableau(problem))
     method.start_near(x, p, tuning.WARM_GAP)
     return _cross_over(problem, method)
 
 
 def _drift(distance: float) -> float:
-    return min(tuning.DRIFT * math.sqrt(distance), tuning.WIDEST_MARGIN)
+    """Return how far a solution may move, in relative terms, over a distance in 1/α."""
+    least, most = tuning.MARGINS
+    return min(max(tuning.DRIFT * math.sqrt(distance), least), most)
 
 
 def solve_cold(

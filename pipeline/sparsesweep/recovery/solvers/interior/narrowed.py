@@ -22,14 +22,19 @@ from sparsesweep.recovery.solvers.interior.tableau import smaller_tableau
 class Narrowed(InteriorPoint):
     """Starts beside (x, p), and trusts what lies `margin` away from a change."""
 
+    x: Floats
+    p: Floats
+    r: Floats
+
     def __init__(self, whole: Problem, x: Floats, p: Floats, margin: float) -> None:
         r = whole.y - whole.Phi @ x
-        self.whole, self.x, self.p, self.r, self.misled = whole, x, p, r, False
+        self.whole, self.misled = whole, False
         self.held = _large_signs(whole.admissible(x) * ~whole.fixed, margin)
         if whole.alpha == 1:
             self.face = LossFace.of(1, _large_signs(r, margin))
         else:
-            self.face = LossFace.of(whole.alpha, 1.0 * (np.abs(r) > (1 - margin) * largest(r)))
+            near_bound = np.abs(r) > (1 - margin) * largest(r)
+            self.face = LossFace.of(whole.alpha, np.where(near_bound, np.sign(r), 0.0))
         Phi, y = self.face.apply(whole.Phi), self.face.apply(whole.y)
         fixed, s = whole.fixed | (self.held != 0), whole.s + self.held * whole.penalty.weights
         super().__init__(smaller_tableau(replace(whole, Phi=Phi, y=y, fixed=fixed, s=s)))

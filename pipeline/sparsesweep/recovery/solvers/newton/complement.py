@@ -5,6 +5,8 @@ Nᵀdη = 0. On J, dη is given. Off J it minimises ‖dp − q‖ in the weight
 further rows of great weight. That is a system of the same form as the one on J.
 """
 
+from typing import cast
+
 import numpy as np
 from scipy.linalg import blas, qr
 
@@ -17,14 +19,12 @@ from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColum
 
 def cheaper_columns(columns: ActiveColumns, size: int, solves: int) -> ActiveColumns:
     """Return what is quicker for `solves` values of α with about `size` active columns."""
-    m, n = columns.Phi.shape
+    Phi = cast(Floats, columns.Phi)
+    m, n = Phi.shape
     pays = n - size < tuning.COMPLEMENT_SHARE * size and solves >= tuning.COMPLEMENT_FROM
-    if (
-        not (pays and columns.single and size < m < n)
-        or (R := la.gram_factor(columns.Phi.T)) is None
-    ):
+    if not (pays and columns.single and size < m < n) or (R := la.gram_factor(Phi.T)) is None:
         return columns
-    return Complement(columns.Phi, R)
+    return Complement(Phi, R)
 
 
 class Complement(ActiveColumns):
@@ -38,7 +38,7 @@ class Complement(ActiveColumns):
         # Any vectors span the null space once they are projected on it.
         some = np.random.default_rng(0).standard_normal((n, n - m), np.float32)
         images = Psi @ some
-        for transposed in (1, 0):
+        for transposed in (1, 0):  # Ψᵀ = Φᵀ(LLᵀ)⁻¹, in place
             blas.strsm(1.0, L, Psi.T, side=1, lower=1, trans_a=transposed, overwrite_b=1)
         N = qr(some - Psi.T @ images, mode="economic", check_finite=False)[0]
         self.N, self.unit = N.astype(float, "C"), float(np.linalg.norm(Psi)) / np.sqrt(m)

@@ -37,7 +37,7 @@ def euclidean(problem: Problem, columns: ActiveColumns, most: float = math.inf) 
             x[problem.fixed] = np.linalg.lstsq(problem.Phi[:, problem.fixed], r)[0]
             r = r - columns.times(x)
         return settle(problem, columns, x, r / largest(r @ problem.Phi), most=most)
-    # The least-norm solution of Φ_Iᵀp = s, refined once if in float32. For small k it is the answer.
+    # The least-norm solution of Φ_Iᵀp = s: for small k it is already the answer.
     columns.reset(np.flatnonzero(problem.fixed))
     columns.prepare(ones)
     p, support = 0 * ones, columns.members
