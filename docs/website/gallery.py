@@ -13,8 +13,8 @@ from docs.website.pages import ROOT, contents, fenced, literal, write
 import sparsesweep as ss
 from sparsesweep.sweep import annotated_workflow, shipped_workflows
 
-FIRST_TRIALS = 2  # their time decides how many follow
-SECONDS_PER_WORKFLOW = 10
+FIRST_TRIALS = 5  # their time decides how many follow
+SECONDS_PER_WORKFLOW = 15
 PAPER = ROOT / "docs" / "paper" / "probabilities.nc"
 IN_THE_PAPER = {"stability-figure3": "figure3", "stability-figure4": "figure4"}
 
@@ -94,5 +94,7 @@ def _short_run(
         overrides = {"trials": min(trials, workflow["trials"])}
         return ss.run(name, store, overrides=overrides, workers=workers, progress=False)
 
-    seconds = float(run(FIRST_TRIALS)["seconds"].isel(trial=slice(FIRST_TRIALS)).sum())
-    return run(max(FIRST_TRIALS, int(FIRST_TRIALS * SECONDS_PER_WORKFLOW / seconds)))
+    results = run(FIRST_TRIALS)
+    seconds = float(results["seconds"].isel(trial=slice(FIRST_TRIALS)).sum())
+    affordable = int(FIRST_TRIALS * SECONDS_PER_WORKFLOW / seconds)
+    return run(affordable) if affordable > FIRST_TRIALS else results

@@ -31,6 +31,7 @@ from sparsesweep.analysis.plots.style import curve_looks, styled
 
 _MOST_MARKERS = 25  # on one curve
 _MOST_BANDS = 3  # more would hide one another, so they become bars
+_BAND_OPACITY = 0.18  # of all the bands together
 _SPREAD = 0.5  # of the points at one category, as a share of the distance to the next
 
 
@@ -81,7 +82,8 @@ def plot_curves(
         panel.colours.append((str(drawn.get_label()).strip(), drawn.get_color()))
         if "_lower" in curve:
             as_band = joined and len(at) > 1 and len(curves) <= _MOST_BANDS
-            _draw_intervals(ax, at, curve, drawn.get_color(), as_band)
+            opacity = _BAND_OPACITY / len(curves) if as_band else None
+            _draw_intervals(ax, at, curve, drawn.get_color(), opacity)
     if not joined:
         ax.set_xlim(-0.5, len(places) - 0.5)
     ax.set_ylabel(symbol(values))
@@ -106,11 +108,14 @@ def _looks(ax: Axes, data: xr.Dataset, x: Hashable) -> list[dict[str, Any]]:
     return [size | look | {"label": label} for look, label in zip(looks, labels, strict=True)]
 
 
-def _draw_intervals(ax: Axes, at: Any, curve: xr.Dataset, colour: Any, as_band: bool) -> None:
+def _draw_intervals(
+    ax: Axes, at: Any, curve: xr.Dataset, colour: Any, opacity: float | None
+) -> None:
+    """A band of this opacity, or else bars."""
     measured(ax).has_intervals = True
     lower, upper = curve["_lower"].values, curve["_upper"].values
-    if as_band:
-        fill, outline = to_rgba(colour, 0.12), to_rgba(colour, 0.45)
+    if opacity:
+        fill, outline = to_rgba(colour, opacity), to_rgba(colour, 0.55)
         ax.fill_between(at, lower, upper, facecolor=fill, edgecolor=outline, linewidth=0.5)
     else:
         ax.vlines(at, lower, upper, color=colour, alpha=0.55, linewidth=0.9)

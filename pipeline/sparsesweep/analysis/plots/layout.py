@@ -101,7 +101,7 @@ def fill_panels(
 ) -> tuple[Figure, list[Axes]]:
     """Call `plot(part, ax=...)` in one panel for each (title, part).
 
-    They share their y-axis and their legend.
+    They share their legend and, unless `sharey=False`, their y-axis.
     """
     parts = list(parts)
     columns = options.pop("columns", 2 if len(parts) == 4 else COLUMNS)

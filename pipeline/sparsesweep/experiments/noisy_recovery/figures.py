@@ -30,6 +30,7 @@ _EVENTS = {
     "guaranteed": "Theorem 1 guarantees it",
 }
 _SUCCESS = "The support of x is the extended support J, and x has the signs of x⁰ on I."
+_LOGARITHMIC_RANGE = 30  # errors that differ by more get a log axis
 _MOST_TAUS = 5  # panels of one instance
 
 
@@ -192,7 +193,7 @@ def _losses(table: xr.Dataset, x: str) -> Figure:
         top.set(title=f"{noise} noise", ylabel="" if column else f"mean {_LABELS['error']}")
         bottom.set(ylim=(-0.03, 1.03), ylabel="" if column else "share with the least error")
         least, most = float(error["mean"].min()), float(error["mean"].max())
-        if most > 10 * least > 1e-11:
+        if most > _LOGARITHMIC_RANGE * least and least > 1e-12:
             top.set(yscale="log", ylim=(least / 2, most * 2))
     analysis.add_legend(figure)
     return figure
@@ -201,7 +202,7 @@ def _losses(table: xr.Dataset, x: str) -> Figure:
 def _snr_curves(table: xr.Dataset, x: str) -> Figure:
     """A panel for each kind of noise. Above m runs the oversampling, if k is fixed."""
     parts = [(f"{noise} noise", table.sel(noise=noise)) for noise in table.noise.values]
-    figure, axes = analysis.fill_panels(parts, partial(analysis.plot_mean, x=x))
+    figure, axes = analysis.fill_panels(parts, partial(analysis.plot_mean, x=x), sharey=False)
     if x == "m" and table["k"].size == 1 and (k := table["k"].item()):
         for ax in axes:
             above = ax.secondary_xaxis("top", functions=(lambda m: m / k, lambda ratio: ratio * k))
