@@ -24,8 +24,8 @@ MatrixLike = Any  # array-like, SciPy-sparse, or with `shape`, `matvec` and `rma
 Array = Any  # float64 or complex128
 
 _ADJOINT_ERROR = 1e-4  # a wrong scale or a missing conjugate is far larger, and float32 smaller
-_PROBES = 12  # they give a column's length to about a fifth
-_CHANCE = 1.15  # times the spread that the probes would give to equal lengths
+_FEWEST_PROBES, _PROBES = 2, 16  # all of them give a column's length to about a sixth
+_CHANCE = 1.1  # times the spread that the probes would give to equal lengths
 
 
 class LinearMap(ABC):
@@ -107,10 +107,13 @@ class Stored(LinearMap):
         return squares[::2] + squares[1::2] if self.is_complex else squares
 
     def _times(self, x: Array) -> Array:
-        return self.matrix @ x
+        # For a few columns, BLAS is quicker with them as rows.
+        return (x.T @ self._transpose).T if self.is_dense else self.matrix @ x
 
     def _adjoint_times(self, p: Array) -> Array:
-        return (self._transpose @ p.conj()).conj() if self.is_complex else self._transpose @ p
+        p = p.conj() if self.is_complex else p
+        image = (p.T @ self.matrix).T if self.is_dense else self._transpose @ p
+        return image.conj() if self.is_complex else image
 
 
 class Operator(LinearMap):
@@ -118,6 +121,7 @@ class Operator(LinearMap):
 
     def __init__(self, operator: Any, is_complex: bool, chosen: Indices | None = None) -> None:
         self.operator, self.is_complex, self.chosen = operator, is_complex, chosen
+        self._type = complex if is_complex else float
         m, self._width = map(int, operator.shape)
         self.shape = m, self._width if chosen is None else len(chosen)
 
@@ -127,7 +131,7 @@ class Operator(LinearMap):
         )
 
     def dense(self) -> Array:
-        (m, n), kind = self.shape, complex if self.is_complex else float
+        (m, n), kind = self.shape, self._type
         if m * n > MAX_ENTRIES:
             raise ValueError(f"Phi has {m * n:,} entries; the limit is {MAX_ENTRIES:,}")
         matrix = np.empty((m, n), kind)
@@ -149,28 +153,31 @@ class Operator(LinearMap):
 
     def squares(self, axis: int) -> Floats:
         rng, product = np.random.default_rng(0), self._times if axis else self._adjoint_times
-        probes = (product(rng.standard_normal(self.shape[axis])) for _ in range(_PROBES))
-        squares = np.asarray(sum(np.abs(probe) ** 2 for probe in probes)) / _PROBES
-        # Where chance alone explains the spread, the mean is the better estimate of each.
-        even = squares.std() <= _CHANCE * math.sqrt(2 / _PROBES) * squares.mean()
-        return np.full(len(squares), squares.mean()) if even and squares.all() else squares
+        total = np.zeros(self.shape[1 - axis])
+        for probes in range(1, _PROBES + 1):
+            total += np.abs(product(rng.standard_normal(self.shape[axis]))) ** 2
+            # Where chance alone explains the spread, the mean is the better estimate of each.
+            even = total.std() <= _CHANCE * math.sqrt(2 / probes) * total.mean() and total.all()
+            if even and probes >= _FEWEST_PROBES:
+                return np.full(len(total), total.mean() / probes)
+        return total / _PROBES
 
     def _times(self, x: Array) -> Array:
-        if self.chosen is not None:
-            few, x = x, np.zeros((self._width, *x.shape[1:]), x.dtype)
-            x[self.chosen] = few
-        return self._apply(self.operator.matvec, x)
+        """Users' functions mostly expect one flat vector, and may reuse or overwrite arrays."""
+        if x.ndim == 2:
+            return np.column_stack([self._times(column) for column in x.T])
+        if self.chosen is None:
+            full = x.astype(self._type)
+        else:
+            full = np.zeros(self._width, self._type)
+            full[self.chosen] = x
+        return np.array(self.operator.matvec(full), self._type).ravel()
 
     def _adjoint_times(self, p: Array) -> Array:
-        image = self._apply(self.operator.rmatvec, p)
-        return image if self.chosen is None else image[self.chosen]
-
-    def _apply(self, product: Callable[[Array], Array], u: Array) -> Array:
-        """Users' functions mostly expect one flat vector, and may reuse or overwrite arrays."""
-        if u.ndim == 2:
-            return np.column_stack([self._apply(product, column) for column in u.T])
-        kind = complex if self.is_complex else float
-        return np.array(product(u.astype(kind)), kind).ravel()
+        if p.ndim == 2:
+            return np.column_stack([self._adjoint_times(column) for column in p.T])
+        image = np.asarray(self.operator.rmatvec(p.astype(self._type)), self._type).ravel()
+        return image.copy() if self.chosen is None else image[self.chosen]
 
 
 def is_operator(value: object) -> bool:

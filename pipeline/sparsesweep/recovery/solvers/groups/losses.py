@@ -32,7 +32,7 @@ class Touch(NamedTuple):
         if len(self.normal) == 0:
             return inverse
         # Sherman and Morrison's formula, where n is an eigenvector of each block.
-        spike = self.normal * (B.along / (B.along + shift))[B.group_of]
+        spike = self.normal * (B.along / (B.along + shift))[0 if B.is_scalar else B.group_of]
         return inverse._replace(spike=spike, weight=factor / (shift * float(spike @ self.normal)))
 
 
@@ -58,6 +58,9 @@ class Ball:
     def touch(self, z: Floats, epsilon: float) -> Touch:
         if self.tau == 0:
             return Touch(0 * z, z, Blocks.scalar(0.0))
+        if self.alpha == 2 and (size := lp_norm(z, 2.0)) > self.tau:
+            share = self.tau / size
+            return Touch(share * z, (1 - share) * z, Blocks.scalar(share), z / size)
         parts = 1 + self.paired
         sizes = np.abs(z.view(complex) if self.paired else z) / self.tau
         if lp_norm(sizes, self.alpha) <= 1:
@@ -86,7 +89,7 @@ def project(z: Floats, alpha: float) -> tuple[Floats, Floats, Floats]:
         for i in range(len(z)):
             rho[i], cut[i], slope[i] = min(z[i], 1.0), max(z[i] - 1, 0.0), z[i] < 1
         return rho, cut, slope
-    # ν = ‖z − ρ‖_β, which the point where the ray to z leaves the ball gives exactly for α = 2.
+    # ν = ‖z − ρ‖_β, and the first guess for ρ is where the ray to z leaves the ball.
     high = lp_norm(z, alpha / (alpha - 1))
     low, nu = 0.0, high * (1 - 1 / lp_norm(z, alpha))
     for _ in range(PROJECTION_STEPS):
@@ -109,9 +112,8 @@ def _split(z: float, nu: float, power: float) -> tuple[float, float, float]:
     """Solve ρ + νρ^power = z; return ρ, νρ^power and dρ/dz."""
     if power == 0:
         return max(z - nu, 0.0), min(z, nu), 1.0 * (z > nu)
-    if power == 1 or z == 0:
-        slope = 1 / (1 + nu) if power == 1 else 1.0 * (power > 1)
-        return slope * z, nu * slope * z, slope
+    if z == 0:
+        return 0.0, 0.0, 1.0 * (power > 1)
     # In a = log(ρ/z) the logarithm of the sum is convex, so Newton's method descends to the root.
     offset = math.log(nu) + (power - 1) * math.log(z)
     a, first, second = min(0.0, -offset / power), 0.0, 0.0
