@@ -11,6 +11,7 @@ from sparsesweep.recovery.norms import largest, norm
 from sparsesweep.recovery.problem import Problem, Solution, Stop
 from sparsesweep.recovery.proof import clean_residual, prove_products, without_dust
 from sparsesweep.recovery.solvers import tuning
+from sparsesweep.recovery.solvers.linear_algebra import add_multiple
 from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColumns, Move
 from sparsesweep.recovery.solvers.newton.iterate import Iterate, Progress
 from sparsesweep.recovery.solvers.newton.loss_tangent import Curve
@@ -35,31 +36,37 @@ def euclidean(problem: Problem, columns: ActiveColumns, most: float = math.inf) 
             columns.reset(np.flatnonzero(problem.fixed))
             x[problem.fixed] = np.linalg.lstsq(problem.Phi[:, problem.fixed], r)[0]
             r = r - columns.times(x)
-        return settle(problem, columns, x, r / largest(r @ problem.Phi), most)
-    # The least-norm solution of Φ_Iᵀp = s, refined once: for small k it is already the answer.
+        return settle(problem, columns, x, r / largest(r @ problem.Phi), most=most)
+    # The least-norm solution of Φ_Iᵀp = s: for small k it is already the answer.
     columns.reset(np.flatnonzero(problem.fixed))
     columns.prepare(ones)
     p, support = 0 * ones, columns.members
-    for accuracy in tuning.LEAST_NORM_ACCURACIES:
+    for accuracy in tuning.LEAST_NORM_ACCURACIES[not columns.single :]:
         excess = columns.correlations(support, p) - problem.s[support]
         if (solved := columns.solve(ones, 0 * ones, excess, accuracy)) is None:
             return Stop("the columns of the support are nearly dependent")
         x[support] += solved.dx
         p = -columns.times(x)
-    return settle(problem, columns, x, p, most)
+    return settle(problem, columns, x, p, most=most)
 
 
 def settle(
-    problem: Problem, columns: ActiveColumns, x: Floats, p: Floats, most: float = math.inf
+    problem: Problem,
+    columns: ActiveColumns,
+    x: Floats,
+    p: Floats,
+    eta: Floats | None = None,
+    most: float = math.inf,
 ) -> Solution | Stop:
     """Iterate from (x, p), until more than `most` columns are active at the latest.
 
-    `columns` holds the active set on entry and on return; x must vanish off it.
+    `columns` holds the active set on entry and on return; x must vanish off it. `eta` is Φᵀp,
+    if that is known, and is overwritten.
     """
-    at, progress = Iterate(problem, columns, x, p), Progress()
+    at, progress = Iterate(problem, columns, x, p, eta), Progress()
     curve = Curve(problem, p, at.r)
     found: Solution | Stop | None = None
-    for _ in range(tuning.MAX_STEPS if curve.usable else 0):
+    for step in range(tuning.MAX_STEPS if curve.usable else 0):
         distance = curve.touch(at.p, at.r)
         folded, weights = problem.penalty.folded(at.eta), problem.penalty.weights
         leaving, entering, miss = exchange(
@@ -81,25 +88,29 @@ def settle(
             break
         if changes:
             at.change(leaving, entering)
-        if not _step(at, curve, error, changes):
+        if not _step(at, curve, error, changes, first=step == 0):
             break
     return found or Stop(f"its error stayed at {progress.best:.0e} or more", progress.best)
 
 
-def _step(at: Iterate, curve: Curve, error: float, changes: bool) -> bool:
+def _step(at: Iterate, curve: Curve, error: float, changes: bool, first: bool) -> bool:
     """Move by dx and dp = q − WΦ_J dx, solved no further than the next step can use."""
     p_hat, W, share = curve.p_hat, curve.slopes, tuning.LOOSEST_SOLVE
+    if first:
+        # The slopes will soon change again, and a new factor is better spent on those.
+        W = at.columns.tempered(W)
     if not changes:
         enough = share * tuning.CONVERGED / error if error > tuning.CONVERGED else 0.0
         share = min(max(error, enough, tuning.TIGHTEST_SOLVE), share)
     q = p_hat - at.p + W * (at.r - curve.r_hat)
-    if (move := _solve(at, W, q, share * min(error, 1))) is None:
+    if (move := _solve(at, W, q, share * min(error, 1), keep=first)) is None:
         return False
     if not at.problem.homogeneous:
         if (rate := at.columns.solve(W, p_hat, np.zeros(len(move.dx)), share)) is None:
             return False
         growth = curve.grow(at.r - move.du, rate.du, changes)
-        move = Move(*(a + growth * b for a, b in zip(move, rate, strict=True)))
+        for part, per_growth in zip(move, rate, strict=True):
+            add_multiple(part, growth, per_growth)
     at.advance(move, error)
     return True
 
@@ -143,12 +154,12 @@ def _least_margin(x: Floats, eta: Floats, fixed: Mask, members: Indices, lengths
     return least
 
 
-def _solve(at: Iterate, weights: Floats, q: Floats, accuracy: float) -> Move | None:
+def _solve(at: Iterate, weights: Floats, q: Floats, accuracy: float, keep: bool) -> Move | None:
     """Solve with the factor at hand, else with a new one, else in double precision."""
     columns = at.columns
     while True:
-        columns.prepare(weights)
-        fresh = columns.extra_iterations == 0
+        columns.prepare(weights, keep)
+        fresh, keep = columns.extra_iterations == 0, False
         move = columns.solve(weights, q, at.excess(), accuracy)
         if move is not None or (fresh and not columns.single):
             return move
