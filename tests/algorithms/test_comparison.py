@@ -71,6 +71,12 @@ def test_nothing_is_inferred_for_a_greedy_method():
     assert any((np.diff([int(cell["exact_signs"]) for cell in t]) > 0).any() for t in trials)
 
 
+def test_the_lasso_takes_complex_data_and_groups():
+    options = {"matrix": "complex-gaussian", "regulariser": "group", "group_size": 2, "lam": 1e-3}
+    trial = built_in(ss.Draws(0, 0), algorithm="lasso", n=40, m=20, k=[2], **options)
+    assert dict(trial)[0]["relative_error"] < 1e-3
+
+
 def test_the_lasso_meets_state_evolution(client, tmp_path):
     """For N(0, 1) entries, σ = 2 and λ = 30 are 0.2 and 0.3 for unit columns."""
     study = workflow(

@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 import xarray as xr
 from recovery_zoo import blur
+from typer.testing import CliRunner
 
 import sparsesweep as ss
 from sparsesweep.cli.certify import certify_files
+from sparsesweep.cli.commands import app
 from sparsesweep.experiment.seeds import Draws
 from sparsesweep.experiments.noisy_recovery.figures import figures
 from sparsesweep.experiments.noisy_recovery.trial import noisy_recovery, success
@@ -130,6 +132,28 @@ def test_certify_reports_each_kind_of_verdict(tmp_path):
     assert "not regular" in tie
     with pytest.raises(ValueError, match=r"x\.csv must have 2 entries"):
         certify(np.eye(2), [1, 0, 0], [2])
+
+
+def test_certify_takes_weights_signs_groups_and_complex_files(tmp_path):
+    def certify(Phi, x0, *options):
+        np.savetxt(tmp_path / "phi.csv", Phi, delimiter=",")
+        np.savetxt(tmp_path / "x.csv", x0, delimiter=",")
+        arguments = ["certify", str(tmp_path / "phi.csv"), str(tmp_path / "x.csv"), "--alpha=2"]
+        result = CliRunner().invoke(app, [*arguments, *options])
+        return result.output or str(result.exception)
+
+    (tmp_path / "w.txt").write_text("1\n3.5\n")
+    (tmp_path / "labels.txt").write_text("left\nright\nright\n")
+    assert "Identifiable: no" in certify([[1, -2]], [1, 0])
+    for option in "--nonnegative", f"--weights={tmp_path / 'w.txt'}":
+        assert "extended support: 0\n" in certify([[1, -2]], [1, 0], option)
+    text = certify(np.eye(3), [0, 3, 4], f"--groups={tmp_path / 'labels.txt'}")
+    assert "Support (groups): right\n" in text
+    assert "not known for groups" in text
+    assert "sparsity 1, in groups" in certify(np.eye(4), [0, 0, 3, 4], "--groups=2")
+    assert "not known for complex data" in certify([[1j, 0.5]], [1 + 1j, 0])
+    assert "its 2 columns share" in certify(np.eye(3), [[0.5, 1.5], [0, 0], [0, 0]])
+    assert "not both" in certify(np.eye(4), [0, 0, 3, 4], "--groups=2", "--nonnegative")
 
 
 def test_certify_gives_both_sets_and_goes_on_after_an_unproved_alpha(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""OMP on correlations and columns of the Gram matrix, for one signal or for many.
+"""OMP on correlations and columns of the Gram matrix.
 
 Let q₀, q₁, … be the chosen columns, made orthonormal. Choosing φ_j at step i gives
 
@@ -32,34 +32,6 @@ class Pursuit(NamedTuple):
     projections: Array  # row t is Φᴴq_t
     support: Indices
     weights: Array  # ⟨q_t, y⟩, and in the end the coefficients
-
-
-def omp_many(D: Array, X: Array, k: int) -> tuple[Indices, Array]:
-    """Code each column of X with at most k of D's columns, which have length 1 or 0.
-
-    Returns the atoms, in the order chosen, and their coefficients, both with a row for each
-    signal. A signal that needs fewer than k atoms is padded with atom −1 and coefficient 0.
-    Nothing is checked, and the squares of X must be within the range of float64.
-    """
-    correlations = X.T @ D.conj()
-    gram = np.ascontiguousarray(D.T @ D.conj(), correlations.dtype)
-    return _pursue_each(gram, np.ascontiguousarray(correlations), k)
-
-
-@compiled
-def _pursue_each(gram: Array, correlations: Array, k: int) -> tuple[Indices, Array]:
-    signals, n = correlations.shape
-    atoms, values = np.empty((signals, k), np.intp), np.empty((signals, k), gram.dtype)
-    state, slots = _start(np.empty(n, gram.dtype), k), np.arange(n)
-    for signal in range(signals):
-        for j in range(n):
-            state.u[j] = correlations[signal, j]
-        steps, _ = _pursue(state, 0, gram, slots, NEGLIGIBLE**2 * energy(state.u), math.inf)
-        _substitute(state, steps)
-        for i in range(k):
-            atoms[signal, i] = state.support[i] if i < steps else -1
-            values[signal, i] = state.weights[i] if i < steps else 0.0
-    return atoms, values
 
 
 @compiled

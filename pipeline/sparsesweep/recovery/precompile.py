@@ -13,7 +13,10 @@ from sparsesweep.recovery.solvers.tuning import COMPLEMENT_FROM
 
 
 def warm_up() -> None:
-    """Run one instance that is solved in double precision, and one that is solved in single."""
+    """Run an instance in double precision and one in single, and a complex one for groups."""
+    Phi = np.random.default_rng(0).standard_normal((8, 24)).view(complex)
+    certificate_path(Phi, np.arange(12) < 2, [2, math.inf])
+    recover(Phi, Phi[:, 0] + Phi[:, 1], 0.1)
     for m, n in ((20, 30), (200, 300)):
         Phi = np.random.default_rng(0).standard_normal((m, n))
         x0 = 1.0 * (np.arange(n) < m // 4)

@@ -1,5 +1,7 @@
 """The text in a figure: symbols, values and the caption."""
 
+from __future__ import annotations
+
 import textwrap
 import unicodedata
 from contextlib import suppress

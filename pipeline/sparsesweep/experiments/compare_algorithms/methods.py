@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import sparsesweep as ss
-from sparsesweep.core.operators import Array, MatrixLike, is_operator
+from sparsesweep.core.operators import Array, MatrixLike
 from sparsesweep.experiments import recovery_instances as instances
 
 SOLVED, INFEASIBLE = "solved", "infeasible"  # the stop reasons of convex problems; both are proved
@@ -61,8 +61,8 @@ def _basis_pursuit(given: Instance) -> Answer:
 
 def _lasso(given: Instance) -> Answer:
     assert given.lam is not None
-    Phi = instances.dense(given.Phi) if is_operator(given.Phi) else given.Phi
-    return Answer(ss.lasso(Phi, given.y, given.lam).x, stop_reason=SOLVED)
+    found = ss.lasso(given.Phi, given.y, given.lam, regulariser=given.regulariser)
+    return Answer(found.x, stop_reason=SOLVED)
 
 
 def _answer(found: ss.algorithms.Estimate) -> Answer:

@@ -140,9 +140,6 @@ def check(
         raise ValueError("give either noise_level or snr, not both")
     if algorithm == "lasso" and lam is None:
         raise ValueError("the lasso needs the parameter lam")
-    is_complex = instances.is_complex(matrix) or signal == "random-phase"
-    if algorithm == "lasso" and (is_complex or regulariser != "l1"):
-        return "the lasso is for real data and the regulariser 'l1'"
     m, n = shape(matrix, m, n, delta)
     k = sparsity(m, k, rho, group_size)
     no_signal = instances.check_x0(n, k, regulariser, group_size, None, signal)
@@ -157,7 +154,7 @@ def memory(
     delta: float | None,
     alpha: float,
 ) -> int:
-    needs_array = algorithm == "lasso" or (algorithm == "basis-pursuit" and alpha != 2)
+    needs_array = algorithm == "basis-pursuit" and alpha != 2
     size = instances.dense_memory if needs_array else instances.memory
     return size(matrix, *shape(matrix, m, n, delta))
 
