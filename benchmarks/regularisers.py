@@ -1,16 +1,22 @@
 """Groups, complex data, joint sparsity, weights, signs and operators against cvxpy and spgl1."""
 
+import itertools
+import logging
 import math
 import tracemalloc
+from collections import Counter
 from functools import partial
 
 import cvxpy as cp
 import numpy as np
 import spgl1
+from tests import recovery_zoo
+from tests import regularised_cases as cases
 
 import sparsesweep as ss
 from benchmarks import peers
 from benchmarks.timing import heading, row, timed
+from benchmarks.zoo import outcome
 from sparsesweep.recovery import norm, warm_up
 
 SIZES = ((100, 200), (400, 800), (900, 1000))
@@ -166,8 +172,38 @@ def operators(m=16384, n=65536):
                 )
 
 
+def zoo_answers(n=30, seeds=2):
+    """The zoo's matrices, with random phases where the data are complex."""
+    columns = "fast", "J open", "cvxpy", "unanswered"
+    heading("Other regularisers on the zoo", "R", "condition", "problems", *columns)
+    families = {"weights and signs": cases.KINDS[1:4], "groups": ("groups", "complex", "joint")}
+    for title, kinds in families.items():
+        counts = {"below 1e6": Counter(), "above": Counter()}
+        for name, kind, seed in itertools.product(recovery_zoo.FAMILIES, kinds, range(seeds)):
+            Phi, signal, _ = recovery_zoo.instance(name, n, seed)
+            case = cases.draw(kind, *Phi.shape, np.count_nonzero(signal), seed, Phi)
+            y, values = case.Phi @ case.x0, np.linalg.svdvals(case.Phi)
+            w = 0.01 * case.noise * norm(y, 2) / norm(case.noise, 2)
+            calls = [
+                partial(ss.identifiability, case.Phi, case.x0),
+                partial(ss.recover, case.Phi, y),
+            ]
+            for alpha in 1, 2, 3:
+                calls.append(partial(ss.certificate, case.Phi, case.x0, alpha))
+                calls.append(partial(ss.recover, case.Phi, y + w, 1.1 * norm(w, alpha), alpha))
+            ill = values[0] > 1e6 * values[values > 1e-14 * values[0]][-1]
+            counts["above" if ill else "below 1e6"].update(
+                timed(partial(outcome, partial(call, regulariser=case.regulariser)))[0]
+                for call in calls
+            )
+        for condition, count in counts.items():
+            row(title, condition, count.total(), *(count[column] for column in columns))
+
+
 def main():
+    logging.getLogger("spgl1").setLevel(logging.ERROR)
     warm_up()
     groups()
     weights_and_signs()
     operators()
+    zoo_answers()
