@@ -32,6 +32,7 @@ from sparsesweep.sweep.workflow.loading import Workflow
 from sparsesweep.sweep.workflow.settings import Settings
 from sweepstore.backend import Backend, open_backend
 from sweepstore.blocks import read_block
+from sweepstore.history import read_history
 from sweepstore.layout import Layout, Value, cell_name
 from sweepstore.output import Status
 from sweepstore.plans import read_layout
@@ -150,12 +151,12 @@ def replay(store: str | os.PathLike[str], /, experiment: Any = None, **cell: Any
     if found.built_in or not any(program.sparse_types.values()):
         instance = {name: _written_out(value) for name, value in instance.items()}
     outputs = {} if isinstance(result, BaseException) else named_outputs(result)
-    status, stored = _stored(backend, layout, position)
+    status, stored, never_computed = _stored(backend, layout, position)
     differences = []
     if status == Status.DONE and outputs:
         collector = Collector(layout.schema.outputs, declared=True, parameters=[])
         now = collector.take(iter([(0, outputs, 0.0)]), 0).values(0)
-        differences = differing(stored, now, found.varying)
+        differences = differing(stored, now, [*found.varying, *never_computed])
     if differences:
         warnings.warn(f"Not as stored: {', '.join(differences)}.", stacklevel=2)
     return Replay(coordinates, status, stored, outputs, error, instance, differences)
@@ -201,7 +202,16 @@ def _locate(layout: Layout, workflow: Workflow, cell: Mapping[str, Any]) -> list
     return position
 
 
-def _stored(backend: Backend, layout: Layout, position: list[int]) -> tuple[Status, dict[str, Any]]:
+def _stored(
+    backend: Backend, layout: Layout, position: list[int]
+) -> tuple[Status, dict[str, Any], list[str]]:
+    """The cell's status and outputs, and the names of those that are newer than the cell."""
     index, within = np.divmod(position, layout.schema.chunks)
-    block = read_block(backend, layout.schema, tuple(index.tolist()))
-    return Status(block.status[*within]), stored_outputs(block, layout.schema, within.tolist())
+    block = read_block(backend, layout.schema, place := tuple(index.tolist()))
+    lacking = read_history(backend, layout).cells_lacking(block, place)
+    newer = [name for name, cells in lacking.items() if cells[*within]]
+    return (
+        Status(block.status[*within]),
+        stored_outputs(block, layout.schema, within.tolist()),
+        newer,
+    )
