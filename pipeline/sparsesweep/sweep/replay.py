@@ -151,12 +151,12 @@ def replay(store: str | os.PathLike[str], /, experiment: Any = None, **cell: Any
     if found.built_in or not any(program.sparse_types.values()):
         instance = {name: _written_out(value) for name, value in instance.items()}
     outputs = {} if isinstance(result, BaseException) else named_outputs(result)
-    status, stored, never_computed = _stored(backend, layout, position)
+    status, stored, never_had = _stored(backend, layout, position)
     differences = []
     if status == Status.DONE and outputs:
         collector = Collector(layout.schema.outputs, declared=True, parameters=[])
         now = collector.take(iter([(0, outputs, 0.0)]), 0).values(0)
-        differences = differing(stored, now, [*found.varying, *never_computed])
+        differences = differing(stored, now, [*found.varying, *never_had])
     if differences:
         warnings.warn(f"Not as stored: {', '.join(differences)}.", stacklevel=2)
     return Replay(coordinates, status, stored, outputs, error, instance, differences)
@@ -205,13 +205,9 @@ def _locate(layout: Layout, workflow: Workflow, cell: Mapping[str, Any]) -> list
 def _stored(
     backend: Backend, layout: Layout, position: list[int]
 ) -> tuple[Status, dict[str, Any], list[str]]:
-    """The cell's status and outputs, and the names of those that are newer than the cell."""
-    index, within = np.divmod(position, layout.schema.chunks)
-    block = read_block(backend, layout.schema, place := tuple(index.tolist()))
-    lacking = read_history(backend, layout).cells_lacking(block, place)
-    newer = [name for name, cells in lacking.items() if cells[*within]]
-    return (
-        Status(block.status[*within]),
-        stored_outputs(block, layout.schema, within.tolist()),
-        newer,
-    )
+    """The cell's status, its outputs, and those that the code which computed it did not have."""
+    at, within = np.divmod(position, layout.schema.chunks)
+    block = read_block(backend, layout.schema, index := tuple(at.tolist()))
+    lacking = read_history(backend, layout).cells_lacking(block, index)
+    outputs = stored_outputs(block, layout.schema, within.tolist())
+    return Status(block.status[*within]), outputs, [n for n in lacking if lacking[n][*within]]
