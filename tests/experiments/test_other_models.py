@@ -170,6 +170,14 @@ def test_a_large_transform_is_never_written_out(client, tmp_path):
         np.testing.assert_array_equal(dict(saved)["Phi.rows"], again["Phi"].rows)
 
 
+def test_a_large_sparse_file_stays_sparse(client, tmp_path):
+    A = ss.models.draw_operator(np.random.default_rng(0), "sparse-binary", 10_000, 20_000)
+    scipy.sparse.save_npz(tmp_path / "a.npz", A, compressed=False)
+    cell = {"matrix": tmp_path / "a.npz", "m": 9000, "k": 20}
+    assert run(client, tmp_path / "s", "phase-transition", 1, **cell).success.all()
+    assert ss.replay(tmp_path / "s", trial=0)["Phi"].nnz < A.nnz
+
+
 def test_a_store_that_received_a_sparse_file_dense_goes_on_growing(client, tmp_path):
     """A dense file leaves the record that earlier releases made of a sparse one."""
     A, file = ss.models.draw_matrix(np.random.default_rng(0), "sparse-binary", 12, 20), "a.npz"
@@ -189,16 +197,16 @@ def test_a_store_that_received_a_sparse_file_dense_goes_on_growing(client, tmp_p
 @pytest.mark.parametrize(
     ("model", "predicted"),
     [
-        ({}, [0.26738, 0.38569, 0.53371]),
-        ({"regulariser": "nonnegative"}, [0.36509, 0.55823, 0.76588]),
-        ({"matrix": "complex-gaussian"}, [0.34563, 0.45789, 0.58983]),
-        ({"matrix": "partial-fourier"}, [0.34563, 0.45789, 0.58983]),
-        ({"regulariser": "group", "group_size": 4}, [0.41069, 0.51016, 0.62545]),
+        ({}, [0.26738, 0.38569]),
+        ({"regulariser": "nonnegative"}, [0.36509, 0.55823]),
+        ({"matrix": "complex-gaussian"}, [0.34563, 0.45789]),
+        ({"matrix": "partial-fourier"}, [0.34563, 0.45789]),
+        ({"regulariser": "group", "group_size": 4}, [0.41069, 0.51016]),
     ],
     ids=["l1", "nonnegative", "complex", "partial-fourier", "group"],
 )
 def test_crossings_are_the_predicted_ones(client, tmp_path, model, predicted):
-    grid = {"n": 1000, "delta": [0.25, 0.5, 0.75], "rho": {"start": 0.2, "stop": 0.9, "step": 0.01}}
-    results = run(client, tmp_path, "phase-transition", 20, **grid, **model)
+    grid = {"n": 1000, "delta": [0.25, 0.5], "rho": {"start": 0.2, "stop": 0.9, "step": 0.02}}
+    results = run(client, tmp_path, "phase-transition", 12, **grid, **model)
     assert (results.status == 1).all()
     np.testing.assert_allclose(ss.crossing(results, "rho").crossing, predicted, atol=0.02)

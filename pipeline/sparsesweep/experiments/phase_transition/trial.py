@@ -89,7 +89,10 @@ def check(
 def memory(
     matrix: instances.MatrixOrName, m: int | None, n: int | None, delta: float | None
 ) -> int:
-    return instances.memory(matrix, *shape(matrix, m, n, delta))
+    m, n = shape(matrix, m, n, delta)
+    if instances.is_dense(matrix, m, n):
+        return 64 * m * n * (2 if instances.is_complex(matrix) else 1)
+    return instances.memory(matrix, m, n)
 
 
 def success(results: xr.Dataset) -> xr.DataArray:
