@@ -54,9 +54,9 @@ def _shrink(
 ) -> tuple[Floats, Floats]:
     u, margins, kept = np.empty(len(x)), np.zeros(len(sigma)), np.empty(len(sigma))
     for j in range(len(x)):
-        g = group_of[j]
-        u[j] = x[j] + sigma[g] * (eta[j] - s[j])
-        margins[g] += u[j] if nonnegative else u[j] ** 2
+        of_j = np.uintp(group_of[j])  # unsigned, which spares a test for negative indices
+        u[j] = x[j] + sigma[of_j] * (eta[j] - s[j])
+        margins[of_j] += u[j] if nonnegative else u[j] ** 2
     for g in range(len(sigma)):
         size = (margins[g] if nonnegative else math.sqrt(margins[g])) / sigma[g]
         margins[g] = math.inf if fixed[g] else size - weights[g]
@@ -64,7 +64,7 @@ def _shrink(
             u[g], size = sigma[g], 1.0  # the direction is always +1
         kept[g] = 1.0 if fixed[g] else margins[g] / size if margins[g] > 0 else 0.0
     for j in range(len(x)):
-        u[j] *= kept[group_of[j]]
+        u[j] *= kept[np.uintp(group_of[j])]
     return u, margins
 
 

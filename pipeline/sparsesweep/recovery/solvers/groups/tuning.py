@@ -13,17 +13,17 @@ FEW, GAIN = 0.03, 0.6  # a step is idle if few groups want to enter and the erro
 LOST = 30.0  # it gives up at this error
 
 # The gradient method
-SHRINK, MOST_RISE = 0.5, 1.2  # λ stays above this share of the steepest slope; and below this rise
-OVERSHOOT = 4.0  # a step is refused if it was this many times the best
+SHRINK, MOST_RISE = 0.5, 1.2  # λ stays above this share of the steepest slope, and below this rise
+CROWDED, SLOWEST_SHRINK = 1.7, 0.9  # that share is at least so many times the unknowns for each row
+LONGEST_STEP, OVERSHOOT = 1.5, 4.0  # in steps of coordinate descent; refused at this times the best
+LARGE, SMALL = (
+    1.6,
+    0.5,
+)  # of λ: from the first a group goes unpenalised, below the second it is noise
+FAR, SETTLING = 0.65, 3  # that ends when λ need not fall by this; at least so many steps follow
 NEAR_TAU, NEAR_BOUND = 0.05, 1.3  # it ends within this share of τ, and this multiple of λ
-IDLE_ITERATIONS, SMALLEST_LAMBDA = (
-    20,
-    1e-9,
-)  # or after so many that do not halve λ, or at this share
-LONGEST_STEP, FAR, SETTLING = 1.5, 0.65, 3
-LARGE, SMALL = 1.6, 0.5
-CROWDED, SLOWEST_SHRINK = 1.7, 0.9
-FACE_FROM, FACE_EVERY = 0.05, 4.0
+IDLE_ITERATIONS, SMALLEST_LAMBDA = 20, 1e-9  # or after so many that do not halve λ, or this low
+FACE_FROM, FACE_EVERY = 0.05, 4.0  # for τ = 0: the share of the first λ, and the fall between tries
 
 # Certificates and verdicts
 ROOM = 1e-4  # how far p is moved off a bound, to show that it can be
