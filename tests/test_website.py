@@ -47,7 +47,7 @@ def test_the_gallery_says_how_many_trials_it_ran(website, tmp_path, monkeypatch)
     gallery.write_gallery(tmp_path, tmp_path / "stores", workers=1)
     page = (tmp_path / "noisy-figure2.md").read_text(encoding="utf-8")
     trials = tomllib.loads(path.read_text(encoding="utf-8"))["trials"]
-    assert f"Drawn from 5 of the workflow's {trials} trials" in page
+    assert f"Drawn from 6 of the workflow's {trials} trials" in page
     images = re.findall(r"\{figure\} (\S+)", page)
     assert images
     assert all((tmp_path / image).is_file() for image in images)

@@ -13,7 +13,7 @@ from docs.website.pages import ROOT, contents, fenced, literal, write
 import sparsesweep as ss
 from sparsesweep.sweep import annotated_workflow, shipped_workflows
 
-FIRST_TRIALS = 5  # their time decides how many follow
+FIRST_TRIALS = 6  # the fewest whose 95% interval can exclude ½; their time decides how many follow
 SECONDS_PER_WORKFLOW = 15
 PAPER = ROOT / "docs" / "paper" / "probabilities.nc"
 IN_THE_PAPER = {"stability-figure3": "figure3", "stability-figure4": "figure4"}

@@ -13,6 +13,7 @@ from matplotlib.cbook import normalize_kwargs
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.transforms import ScaledTranslation
 
 from sparsesweep.analysis.axes import in_order, is_categorical, is_numeric, values_of
 from sparsesweep.analysis.complex_values import require_real
@@ -32,6 +33,7 @@ from sparsesweep.analysis.plots.style import curve_looks, styled
 _MOST_MARKERS = 25  # on one curve
 _MOST_BANDS = 3  # more would hide one another, so they become bars
 _BAND_OPACITY = 0.18  # of all the bands together
+_BAR_SPREAD = 0.07  # inches, about a marker's width, over which the bars at one x stand apart
 _SPREAD = 0.5  # of the points at one category, as a share of the distance to the next
 
 
@@ -72,18 +74,22 @@ def plot_curves(
         at, curve = places[drawn_at], curve.isel({x: drawn_at})
         if number:
             look["fillstyle"] = "none"  # so that curves which coincide all show
+        off_centre = (number + 0.5) / len(curves) - 0.5
         if not joined:
-            at = at + _SPREAD * ((number + 0.5) / len(curves) - 0.5)
+            at = at + _SPREAD * off_centre
             look["linestyle"] = "none"
         elif len(at) > _MOST_MARKERS:
             step = math.ceil(2 * len(at) / _MOST_MARKERS)
             look["markevery"] = (number % step, step)
         (drawn,) = ax.plot(at, curve["_y"], **look | normalize_kwargs(line, Line2D))
         panel.colours.append((str(drawn.get_label()).strip(), drawn.get_color()))
-        if "_lower" in curve:
-            as_band = joined and len(at) > 1 and len(curves) <= _MOST_BANDS
-            opacity = _BAND_OPACITY / len(curves) if as_band else None
-            _draw_intervals(ax, at, curve, drawn.get_color(), opacity)
+        if "_lower" not in curve:
+            continue
+        panel.has_intervals = True
+        if joined and len(at) > 1 and len(curves) <= _MOST_BANDS:
+            _draw_band(ax, at, curve, drawn.get_color(), _BAND_OPACITY / len(curves))
+        else:
+            _draw_bars(ax, at, curve, drawn.get_color(), _BAR_SPREAD * off_centre if joined else 0)
     if not joined:
         ax.set_xlim(-0.5, len(places) - 0.5)
     ax.set_ylabel(symbol(values))
@@ -108,17 +114,16 @@ def _looks(ax: Axes, data: xr.Dataset, x: Hashable) -> list[dict[str, Any]]:
     return [size | look | {"label": label} for look, label in zip(looks, labels, strict=True)]
 
 
-def _draw_intervals(
-    ax: Axes, at: Any, curve: xr.Dataset, colour: Any, opacity: float | None
-) -> None:
-    """A band of this opacity, or else bars."""
-    measured(ax).has_intervals = True
-    lower, upper = curve["_lower"].values, curve["_upper"].values
-    if opacity:
-        fill, outline = to_rgba(colour, opacity), to_rgba(colour, 0.55)
-        ax.fill_between(at, lower, upper, facecolor=fill, edgecolor=outline, linewidth=0.5)
-    else:
-        ax.vlines(at, lower, upper, color=colour, alpha=0.55, linewidth=0.9)
+def _draw_band(ax: Axes, at: Any, curve: xr.Dataset, colour: Any, opacity: float) -> None:
+    ends = curve["_lower"].values, curve["_upper"].values
+    fill, outline = to_rgba(colour, opacity), to_rgba(colour, 0.55)
+    ax.fill_between(at, *ends, facecolor=fill, edgecolor=outline, linewidth=0.5)
+
+
+def _draw_bars(ax: Axes, at: Any, curve: xr.Dataset, colour: Any, inches_aside: float) -> None:
+    ends = curve["_lower"].values, curve["_upper"].values
+    bars = ax.vlines(at, *ends, color=colour, alpha=0.6, linewidth=0.8)
+    bars.set_transform(ax.transData + ScaledTranslation(inches_aside, 0, ax.figure.dpi_scale_trans))
 
 
 def require_probabilities(table: object) -> None:

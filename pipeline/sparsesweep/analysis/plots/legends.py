@@ -56,6 +56,7 @@ def add_legend(where: Axes | Figure, **options: Any) -> None:
     if not entries:
         return
     ours: dict[str, Any] = {"title": next(filter(None, (measured(a).title for a in axes)), None)}
+    ours["alignment"] = "left"
     if not chosen_by_user("legend.title_fontsize"):
         ours["title_fontsize"] = styled("legend.fontsize")
     if not chosen_by_user("legend.handlelength"):

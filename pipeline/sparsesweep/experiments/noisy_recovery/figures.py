@@ -174,11 +174,15 @@ def _compare_losses(results: xr.Dataset, loss: str) -> xr.Dataset:
     """Each loss's mean error and share of wins, over the trials that every loss has solved."""
     error = analysis.finished_output(results, "error")
     paired = error.notnull().all(loss)
-    # Equal solutions differ by rounding, and share the win.
+    # Equal solutions differ by rounding, and all win.
     best = error <= error.fillna(np.inf).min(loss) * (1 + 1e-6) + 1e-9
-    wins = best / best.sum(loss).clip(min=1)
-    both = xr.Dataset({"error": error, "wins": wins}).where(paired).to_dataarray("measure")
-    return ss.mean_output(results[["status"]].assign(both=both), "both")
+    cells = results[["status"]].assign(error=error, best=best)
+    cells["status"] = cells.status.where(paired, ss.Status.NOT_APPLICABLE.value)
+    wins = ss.success_probability(cells, "best")
+    tables = ss.mean_output(cells, "error"), wins.rename(probability="mean")
+    parts = [table[["mean", "lower", "upper", "trials"]] for table in tables]
+    both = xr.concat(parts, xr.DataArray(["error", "wins"], dims="measure", name="measure"))
+    return both.assign_attrs(meaning="Losses whose errors tie all have the least.")
 
 
 def _losses(table: xr.Dataset, x: str) -> Figure:
