@@ -1,6 +1,7 @@
 """Weights, signs, groups, complex data and joint sparsity, against cvxpy and by hand."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -166,6 +167,21 @@ def test_a_tau_below_the_smallest_residual_is_infeasible(kind, alpha):
     smallest = float(str(error.value).split()[-1])
     found = ss.recover(case.Phi, case.noise, 1.001 * smallest, alpha, regulariser=case.regulariser)
     cases.check_recovery(case, case.noise, 1.001 * smallest, alpha, found)
+
+
+def test_a_large_nonnegative_signal_is_refuted_without_cvxpy():
+    case = cases.draw("nonnegative", 150, 600, 75, seed=0)
+    found = ss.identifiability(case.Phi, case.x0, regulariser=case.regulariser)
+    assert (found.identifiable, found.solver) == (False, "fast")
+    cases.check_verdict(case, found)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_ties_of_a_nonnegative_signal_under_fourier_rows(seed):
+    rng = np.random.default_rng(seed)
+    Phi, x0 = ss.models.draw_matrix(rng, "partial-fourier", 8, 36), 1.0 * (rng.permutation(36) < 8)
+    case = replace(cases.draw("nonnegative", 8, 36, 8, seed), Phi=Phi, x0=x0)
+    cases.check_verdict(case, ss.identifiability(Phi, x0, regulariser=case.regulariser))
 
 
 def test_a_positive_matrix_cannot_give_a_negative_measurement():

@@ -107,7 +107,7 @@ def _answers(
     setting: Setting, x0: Array, alphas: Sequence[float], solver: Solver
 ) -> dict[float, Certificate | UnprovedError]:
     """Solve for checked arguments. An α that cannot be proved does not spoil the others."""
-    problem, penalty = setting.of_certificate(x0), setting.penalty
+    problem, penalty = setting.of_certificate(x0, {*alphas} == {2}), setting.penalty
     k = int(np.count_nonzero(penalty.on_groups(setting.Phi.by_entry(_rows_in_use(x0)))))
 
     def certified(alpha: float, s: Solution, support: Support) -> Certificate:

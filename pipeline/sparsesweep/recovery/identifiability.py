@@ -34,7 +34,7 @@ def identifiability(
     (Phi, signal), solver = checked_instance(Phi, x0), checked_solver(solver)
 
     def decide(setting: Setting) -> Identifiability:
-        problem = setting.of_certificate(signal)
+        problem = setting.of_certificate(signal, euclidean=True)
         if not problem.fixed.any() and problem.penalty.weights.all():
             return Identifiability(True, True, setting.users_rows(problem.y), None)
         if not (found := dispatch.verdict(problem, solver)):

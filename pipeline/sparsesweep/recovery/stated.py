@@ -51,20 +51,16 @@ class Setting:
         penalty = Penalty(real.by_entry(group_of), np.sign(weights), nonnegative)
         return cls(real, penalty, scale, names)
 
-    @property
-    def is_polyhedral(self) -> bool:
-        return self.penalty.entrywise and not self.Phi.complex_y
-
-    def of_certificate(self, x0: Array) -> Problem | GroupProblem:
+    def of_certificate(self, x0: Array, euclidean: bool) -> Problem | GroupProblem:
         if self.penalty.nonnegative and ((x0.real < 0) | (x0.imag != 0)).any():
             raise ValueError("x0 must be real and at least 0, as the regulariser is nonnegative")
         # Each group has one scale, which leaves its direction as it is.
         x0 = flat(x0 if self.Phi.complex_x else x0.real, self.Phi.complex_x)
-        kind, Phi = self._kind()
+        kind, Phi = self._kind(euclidean)
         return kind.of_certificate(Phi, x0, penalty=self.penalty)
 
     def of_recovery(self, y: Array, tau: float, alpha: float) -> Problem | GroupProblem:
-        kind, Phi = self._kind()
+        kind, Phi = self._kind(alpha == 2)
         return kind.of_recovery(Phi, self.our_rows(y), tau, alpha, self.penalty)
 
     def our_rows(self, p: Array) -> Floats:
@@ -113,10 +109,11 @@ class Setting:
             f"are well conditioned and not near the phase transition. {remedy}"
         )
 
-    def _kind(self) -> tuple[type[Problem | GroupProblem], Any]:
-        if self.is_polyhedral and self.Phi.is_dense:
+    def _kind(self, euclidean: bool) -> tuple[type[Problem | GroupProblem], Any]:
+        """To a Euclidean loss, the two parts of a complex row are just two real rows."""
+        if self.penalty.entrywise and self.Phi.is_dense and (euclidean or not self.Phi.complex_y):
             # One memory layout, so that each kernel is compiled once.
-            return Problem, np.require(self.Phi.source.dense(), requirements=["C", "W"])
+            return Problem, np.require(self.Phi.block, requirements=["C", "W"])
         return GroupProblem, self.Phi
 
 

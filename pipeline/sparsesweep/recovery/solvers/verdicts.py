@@ -82,8 +82,8 @@ def by_interior_point(tableau: Tableau) -> Identifiability | Stop:
     near_tie: Identifiability | None = None
     for gap in method:
         x, p = method.point()[0], method.feasible_p()
-        if problem.objective(x) < 0 and method.rebalance():
-            x = method.point()[0]
+        if problem.objective(x) < 0:
+            x = method.balanced_x()
         if found := prove_verdict(problem, p, -x, tie=TIE):
             return found
         if gap < TOLERANCE:

@@ -112,17 +112,16 @@ class InteriorPoint:
             self.least_gap = min(self.least_gap, gap)
             yield gap
 
-    def rebalance(self) -> bool:
-        """Remove what a float32 factor left in the equation for e*; tell whether there was one."""
-        (R, D), pairs, tableau = self.factor, self.pairs, self.tableau
+    def balanced_x(self) -> Floats:
+        """Return x without what a float32 factor left in the equation for e*."""
+        (R, D), (b, z, *_, flipped), tableau = self.factor, self.pairs, self.tableau
+        e_star = np.where(flipped, b, z)
         for _ in range(tuning.REFINEMENTS if R.dtype == np.float32 else 0):
-            load = np.where(pairs.flipped, pairs.b, pairs.z)
+            load = e_star.copy()
             load[: len(tableau.balance)] -= tableau.balance
-            db, dz = direction(tableau.M, R, D, pairs.flipped, 0 * D, 0 * pairs.miss, load)
-            pairs.b[pairs.flipped] += db[pairs.flipped]
-            pairs.z[~pairs.flipped] += dz[~pairs.flipped]
-        self.single = False
-        return bool(R.dtype == np.float32)
+            db, dz = direction(tableau.M, R, D, flipped, 0 * D, 0 * self.pairs.miss, load)
+            e_star += np.where(flipped, db, dz)
+        return tableau.point(np.where(flipped, z, b), e_star)[0]
 
     def point(self) -> tuple[Floats, Floats]:
         """Return the current x and p."""
