@@ -6,10 +6,12 @@ from recovery_cases import gaussian
 
 import sparsesweep as ss
 from sparsesweep.models.ensembles import draw_matrix
+from sparsesweep.recovery.problem import Problem
 from sparsesweep.recovery.solvers.linear_algebra import cholesky_solve
 from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColumns
 from sparsesweep.recovery.solvers.newton.complement import Complement, cheaper_columns
 from sparsesweep.recovery.solvers.newton.loss_tangent import tangent, units
+from sparsesweep.recovery.solvers.verdicts import by_newton
 
 ALPHAS = [1.01, 1.5, 2.0, 3.0, 100.0]
 
@@ -119,3 +121,12 @@ def test_a_long_path_with_a_large_support_agrees_with_single_solves(ensemble):
         alone = ss.certificate(Phi, x0, found.alpha)
         assert list(found.certain_support) == list(alone.extended_support)
         assert found.norm == pytest.approx(alone.norm, rel=1e-9)
+
+
+def test_columns_saturated_by_a_tie_move_inwards_too():
+    # The Euclidean certificate (1, 0) saturates column 1, whose multiplier is zero.
+    Phi = np.array([[1.0, 1], [0, 1]])
+    verdict = by_newton(Problem.of_certificate(Phi, np.array([1.0, 0])))
+    assert verdict.unique
+    assert verdict.p[0] == pytest.approx(1)
+    assert abs(verdict.p @ Phi[:, 1]) < 0.9
