@@ -34,7 +34,7 @@ _MOST_MARKERS = 25  # on one curve
 _MOST_BANDS = 3  # more would hide one another, so they become bars
 _BAND_OPACITY = 0.18  # of all the bands together
 _BAR_SPREAD = 0.07  # inches, about a marker's width, over which the bars at one x stand apart
-_SPREAD = 0.5  # of the points at one category, as a share of the distance to the next
+_CATEGORY_SPREAD = 0.5  # of the points at one category, as a share of the distance to the next
 
 
 def plot_curves(
@@ -76,7 +76,7 @@ def plot_curves(
             look["fillstyle"] = "none"  # so that curves which coincide all show
         off_centre = (number + 0.5) / len(curves) - 0.5
         if not joined:
-            at = at + _SPREAD * off_centre
+            at = at + _CATEGORY_SPREAD * off_centre
             look["linestyle"] = "none"
         elif len(at) > _MOST_MARKERS:
             step = math.ceil(2 * len(at) / _MOST_MARKERS)

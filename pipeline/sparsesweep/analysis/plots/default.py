@@ -135,8 +135,8 @@ def _transition_figures(results: xr.Dataset, criterion: Criterion, table: xr.Dat
         ends = found[["lower", "upper"]].clip(*np.sort(table[along].values)[[0, -1]])
         plot_curves(found["crossing"], x, lower=ends["lower"], upper=ends["upper"], ax=ax)
         ax.set_ylabel(f"{symbol(table[along])} at which half the trials succeed")
-        meaning = f"Success: {table.attrs['success']} " if table.attrs["success"] else ""
-        add_caption(figure, f"{meaning}95% intervals.")
+        success = f"Success: {table.attrs['success']} " if table.attrs["success"] else ""
+        add_caption(figure, f"{success}95% intervals.")
         return figure
 
     found = crossing(results, str(along), success=criterion)

@@ -49,12 +49,11 @@ def add_legend(where: Axes | Figure, **options: Any) -> None:
     'α'
     """
     axes = where.axes if isinstance(where, Figure) else [where]
-    entries = _entries(axes)
+    if not (entries := _entries(axes)):
+        return
     for old in [ax.get_legend() for ax in axes] + list(getattr(where, "legends", [])):
         if old:
             old.remove()
-    if not entries:
-        return
     ours: dict[str, Any] = {"title": next(filter(None, (measured(a).title for a in axes)), None)}
     ours["alignment"] = "left"
     if not chosen_by_user("legend.title_fontsize"):

@@ -14,10 +14,7 @@ import xarray as xr
 def in_words(criterion: object, results: xr.Dataset, given: Mapping[str, Any] | None = None) -> str:
     """An output's description, or a function's docstring or formula; empty if nothing is known."""
     if isinstance(criterion, str):
-        description = results[criterion].attrs.get("long_name", criterion)
-        if description == criterion:
-            return f"The output named {criterion} is true."
-        return f"{description.rstrip('.')}."
+        return _description(results, criterion) or f"The output named {criterion} is true."
     if not callable(criterion):
         return ""
     keywords = list(inspect.signature(criterion).parameters.values())[1:]
@@ -30,8 +27,13 @@ def in_words(criterion: object, results: xr.Dataset, given: Mapping[str, Any] | 
 
 def meaning(results: xr.Dataset, output: str) -> str:
     """For example "error: ‖x − x⁰‖₂."; empty if the output has no description."""
-    description = results[output].attrs.get("long_name", output) if output in results else output
-    return "" if description == output else f"{output}: {description.rstrip('.')}."
+    description = _description(results, output)
+    return description and f"{output}: {description}"
+
+
+def _description(results: xr.Dataset, output: str) -> str:
+    text = results[output].attrs.get("long_name", output) if output in results else output
+    return "" if text == output else f"{text.rstrip('.')}."
 
 
 def _formula(function: Callable[..., Any]) -> str:
