@@ -14,7 +14,7 @@ LOST = 30.0  # it gives up at this error
 
 # The gradient method
 SHRINK, MOST_RISE = 0.5, 1.2  # λ stays above this share of the steepest slope, and below this rise
-CROWDED, SLOWEST_SHRINK = 1.7, 0.9  # that share is at least so many times the unknowns for each row
+CROWDED, SLOWEST_SHRINK = 2.8, 0.9  # that share is at least so many times the unknowns for each row
 LONGEST_STEP, OVERSHOOT = 1.5, 4.0  # in steps of coordinate descent; refused at this times the best
 LARGE, SMALL = (
     1.6,
@@ -22,7 +22,7 @@ LARGE, SMALL = (
 )  # of λ: from the first a group goes unpenalised, below the second it is noise
 FAR, SETTLING = 0.65, 3  # that ends when λ need not fall by this; at least so many steps follow
 NEAR_TAU, NEAR_BOUND = 0.05, 1.3  # it ends within this share of τ, and this multiple of λ
-IDLE_ITERATIONS, SMALLEST_LAMBDA = 20, 1e-9  # or after so many that do not halve λ, or this low
+IDLE_ITERATIONS, SMALLEST_LAMBDA = 30, 1e-9  # or after so many that do not halve λ, or this low
 FACE_FROM, FACE_EVERY = 0.05, 4.0  # for τ = 0: the share of the first λ, and the fall between tries
 
 # Certificates and verdicts
