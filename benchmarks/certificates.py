@@ -48,9 +48,11 @@ def cold(m, n, sparsities, alphas, repeats):
         for alpha in alphas:
             found, seconds = timed(partial(ss.certificate, Phi, x0, alpha), max(repeats, 2))
             name, peer_seconds = cvxpy_time(Phi, x0, found, repeats)
-            cells.append(
-                f"{1e3 * seconds:.3g} ({peer_seconds / seconds:.0f}×{'*' * ('*' in name)})"
-            )
+            ratios = f"{peer_seconds / seconds:.0f}×{'*' * ('*' in name)}"
+            if repeats > 1 and not name.startswith("CLARABEL"):
+                clarabel = partial(peers.cvxpy_certificate, Phi, x0, alpha, "CLARABEL")
+                ratios += f" {name}; {timed(clarabel, repeats)[1] / seconds:.0f}×"
+            cells.append(f"{1e3 * seconds:.3g} ({ratios})")
         row(k, *cells)
 
 

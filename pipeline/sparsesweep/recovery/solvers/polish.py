@@ -18,7 +18,7 @@ from sparsesweep.recovery.solvers.active_sets import Guess, guess
 from sparsesweep.recovery.solvers.linear_algebra import cholesky_solve, gram_factor
 from sparsesweep.recovery.solvers.newton.active_columns import ActiveColumns
 from sparsesweep.recovery.solvers.newton.method import euclidean, settle
-from sparsesweep.recovery.solvers.tuning import BIASES, NEAR_ZERO_TAU
+from sparsesweep.recovery.solvers.tuning import BIASES, LARGE_FACE, NEAR_ZERO_TAU, SINGLE_FROM, SMALL_FACE
 from sparsesweep.recovery.tolerances import DUST, NO_TIE, SAFETY, SINGULAR, TIE, TOLERANCE
 
 
@@ -40,7 +40,8 @@ def polish(guessed: Guess) -> Solution | Stop:
 def from_small_tau(problem: Problem) -> Solution | Stop:
     """For τ = 0, try the face that a small τ leads to: quick and right if x is sparse enough."""
     relaxed = replace(problem, tau=NEAR_ZERO_TAU * norm(problem.y, 2))
-    near = euclidean(relaxed, ActiveColumns(problem.Phi), len(problem.y) / 2)
+    share = SMALL_FACE if problem.Phi.size < SINGLE_FROM else LARGE_FACE
+    near = euclidean(relaxed, ActiveColumns(problem.Phi), share * len(problem.y))
     return near and polish(guess(problem, near.x, near.p))
 
 

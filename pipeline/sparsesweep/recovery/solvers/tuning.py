@@ -20,6 +20,7 @@ RESIDUAL_NOISE = 1e-14  # of y − Φx, as a share of y
 EXTRA_ENTRIES = 32  # J may double in one step, and gain this many columns more
 CURVE_STEPS, CURVE_ACCURACY = 50, 0.1  # of the search for a point on the curve of the loss
 NEAR_ZERO_TAU = 1e-4  # share of ‖y‖ that stands in for τ = 0
+SMALL_FACE, LARGE_FACE = 0.5, 0.95  # share of m at which that gives up, for a small and a large Φ
 
 # Its linear systems
 RIDGES = {4: (2e-7, 1e-5, 1e-3), 8: (1e-14, 1e-12, 1e-9)}  # by the bytes of one entry
