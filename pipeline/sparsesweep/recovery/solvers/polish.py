@@ -18,7 +18,13 @@ from sparsesweep.recovery.solvers.active_sets import Guess, guess
 from sparsesweep.recovery.solvers.linear_algebra import cholesky_solve, gram_factor
 from sparsesweep.recovery.solvers.newton.active_columns import ActiveColumns
 from sparsesweep.recovery.solvers.newton.method import euclidean, settle
-from sparsesweep.recovery.solvers.tuning import BIASES, LARGE_FACE, NEAR_ZERO_TAU, SINGLE_FROM, SMALL_FACE
+from sparsesweep.recovery.solvers.tuning import (
+    BIASES,
+    LARGE_FACE,
+    NEAR_ZERO_TAU,
+    SINGLE_FROM,
+    SMALL_FACE,
+)
 from sparsesweep.recovery.tolerances import DUST, NO_TIE, SAFETY, SINGULAR, TIE, TOLERANCE
 
 
