@@ -28,7 +28,8 @@ from sparsesweep.recovery.real_map import RealMap
 GAP_TOLERANCE = 1e-9
 _ROUNDING = 2e-16  # of a slope ⟨φ_j, θ⟩, times ‖φ_j‖‖θ‖
 _FREE = 64  # times that rounding: the least bound that is held to
-# Times ‖y‖²: the least cost that a gap is relative to if R(x) = 0, as solvers fit y to about 1e-12.
+# Times ‖y‖²: the least cost that a gap is relative to if R(x) = 0. The residual errs by 1e-16·‖y‖,
+# so a smaller cost is itself not known to GAP_TOLERANCE.
 _EXACT_FIT = 1e-14
 _LEAST_COST = 1e-290  # below it, the terms of the gap underflow
 

@@ -31,7 +31,11 @@ Judged = Iterator[tuple[Estimate, DualPoint]]
 
 @dataclass(frozen=True)
 class LassoSolution:
-    """A solution with its proof: no x costs less than Re⟨y, dual⟩ − ½‖dual‖² = (1 − gap)·cost."""
+    """A solution with its proof: no x costs less than Re⟨y, dual⟩ − ½‖dual‖² = (1 − gap)·cost.
+
+    If R(x) = 0 and the cost is below 1e-14·‖y‖², where float64 cannot give it to nine digits, then
+    `gap` is relative to 1e-14·‖y‖² instead.
+    """
 
     x: Numbers  # a row for each column of Φ, exactly zero off its support
     cost: float  # ½‖y − Φx‖² + λR(x)
@@ -46,7 +50,7 @@ def lasso(
 
     Phi is m×n, real or complex: dense, SciPy-sparse or an operator. y has m entries, and λ > 0.
     If y is m×c, then x is n×c and its rows are the groups. Raises `UnprovedError` unless the
-    duality gap is at most 1e-9 of the cost.
+    relative duality gap of `LassoSolution` is at most 1e-9.
 
     >>> solution = ss.lasso(np.eye(3), [2.0, -1.0, 0.25], lam=0.5)
     >>> solution.x, solution.gap < 1e-9
