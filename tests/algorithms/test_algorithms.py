@@ -103,6 +103,13 @@ def test_omp_on_matrices_that_are_multiplied_in_tiles(m, n):
         np.testing.assert_allclose(ss.algorithms.omp(form, y, 30).x, expected, atol=1e-10)
 
 
+@pytest.mark.parametrize("m", [159, 160, 161, 320])
+def test_amp_recovers_with_about_as_many_rows_as_columns(m):
+    Phi, x0 = instance(m=m)
+    found = ss.algorithms.amp(Phi, Phi @ x0)
+    assert (found.stop_reason, error(found.x, x0) < 1e-8) == ("fitted", True)
+
+
 def test_a_fixed_point_of_amp_solves_a_lasso():
     Phi, x0 = instance(m=200, n=400, k=20)
     y = Phi @ x0 + 0.05 * np.random.default_rng(1).standard_normal(200)

@@ -15,6 +15,9 @@ from sparsesweep.core.compilation import compiled
 from sparsesweep.core.operators import Array, MatrixLike
 from sparsesweep.theory.phase_transition import amp_threshold
 
+# From δ = 1 on, the transition's threshold is 0, and near it the error then hardly falls.
+_LARGEST_DELTA = 0.95
+
 
 def amp(
     Phi: MatrixLike, y: ArrayLike, *, max_iterations: int = 1000, tolerance: float = TOLERANCE
@@ -23,8 +26,9 @@ def amp(
 
         x ← soft(x + Φᴴz; t‖z‖/√m),    z ← y − Φx + z·‖x‖₀/m,
 
-    on unit columns. t is the threshold that gives the phase transition of ℓ1 for Gaussian Φ. A
-    fixed point solves a lasso; for a Φ far from Gaussian, it may diverge instead.
+    on unit columns. t is the threshold that gives the phase transition of ℓ1 for Gaussian Φ, at
+    m/n or 0.95 if that is less. A fixed point solves a lasso; for a Φ far from Gaussian, it may
+    diverge instead.
 
     It stops once ‖y − Φx‖ ≤ tolerance·‖y‖, or as `Estimate` lists. Phi is m×n, real or complex,
     and dense, sparse or an operator. y has m entries.
@@ -52,7 +56,7 @@ def _steps(Phi: UnitColumns, y: Array) -> Iterates:
 
 @functools.lru_cache(maxsize=1024)
 def _threshold(delta: float, is_complex: bool) -> float:
-    return float(amp_threshold(delta, complex_data=is_complex))
+    return float(amp_threshold(min(delta, _LARGEST_DELTA), complex_data=is_complex))
 
 
 @compiled
