@@ -95,7 +95,15 @@ def test_the_lasso_meets_state_evolution(client, tmp_path):
 def test_predictions_are_withheld_where_they_do_not_apply():
     point = functools.partial(predictions.Point, algorithm="lasso", n=512, m=200, k=10, lam=1)
     assert predictions.above_wainwright(point()) == pytest.approx(200 - 20 * np.log(502))
-    assert np.isnan(predictions.above_wainwright(point(algorithm="omp")))
+    assert predictions.above_wainwright(point(lam=20, noise_level=0.1)) > 0
+    for other in (
+        {"algorithm": "omp"},
+        {"signal": "gaussian"},  # some values are below λ
+        {"lam": 100},  # λ/m is near the values
+        {"lam": 20, "noise_level": 0.2},  # the threshold is 1 + σ²m²/(λ²k) = 1.4 times higher
+        {"lam": 20, "snr": 20},
+    ):
+        assert np.isnan(predictions.above_wainwright(point(**other)))
     assert np.isnan(predictions.transition("k", point(snr=20)))
     for other in ({"matrix": "correlated"}, {"noise": "impulsive"}, {"signal": "compressible"}):
         assert np.isnan(predictions.state_evolution("mse", point(**other)))

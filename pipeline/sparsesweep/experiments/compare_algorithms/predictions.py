@@ -15,6 +15,7 @@ from sparsesweep import analysis
 from sparsesweep.experiments.recovery_theory import Model, model_of
 
 _VARIANCES = {"gaussian": 1, "uniform": 1 / 3}  # of noise at level 1
+_WELL_APART = 3  # the ratio of the values to λ, and of λ to σ/√k, for Wainwright's threshold
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,17 @@ class Point:
     @property
     def entries(self) -> float:
         return self.rho * self.rows if math.isnan(self.k) else self.k * self.group_size
+
+    @property
+    def column_square(self) -> float:
+        """Theory has unit columns: it divides Φ and y by their length, and λ by its square."""
+        return 1 if self.matrix == "unit-norm" else self.rows
+
+    @property
+    def noise_variance(self) -> float:
+        """In that scale; NaN unless the noise is independent of Φ, and has light tails."""
+        of_level = _VARIANCES.get(self.noise, math.nan) * self.noise_level**2 / self.column_square
+        return of_level + self.entries / self.rows * 10 ** (-self.snr / 10)
 
     @property
     def model(self) -> Model | None:
@@ -111,7 +123,11 @@ def _is_gaussian_lasso(point: Point) -> bool:
 
 
 def above_wainwright(point: Point) -> float:
-    if not _is_gaussian_lasso(point):
+    """The threshold holds if λ is well below every value, and well above the noise."""
+    if not _is_gaussian_lasso(point) or point.signal not in ("", "signs", "positive"):
+        return math.nan
+    lam, sigma = point.lam / point.column_square, math.sqrt(point.noise_variance * point.rows)
+    if not (_WELL_APART * lam <= 1 and _WELL_APART * sigma <= lam * math.sqrt(point.entries)):
         return math.nan
     return point.rows - float(ss.theory.wainwright_threshold(int(point.n), point.entries))
 
@@ -124,12 +140,9 @@ def state_evolution(output: str, point: Point) -> float:
 @functools.lru_cache(maxsize=4096)
 def _state_evolution(point: Point) -> ss.theory.LassoPrediction | None:
     """It holds for noise that does not depend on Φ, through the variance alone."""
-    if not _is_gaussian_lasso(point) or point.noise not in _VARIANCES:
+    if not _is_gaussian_lasso(point) or math.isnan(point.noise_variance):
         return None
-    # Divide Φ and y by the length of a column, and so λ by its square.
-    square = 1 if point.matrix == "unit-norm" else point.rows
-    variance = _VARIANCES[point.noise] * point.noise_level**2 / square
-    variance += point.entries / point.rows * 10 ** (-point.snr / 10)
+    sigma, lam = math.sqrt(point.noise_variance), point.lam / point.column_square
     delta, density = point.rows / point.n, point.entries / point.n
     signal: Any = point.signal or "signs"
-    return ss.theory.state_evolution(delta, density, variance**0.5, point.lam / square, signal)
+    return ss.theory.state_evolution(delta, density, sigma, lam, signal)
