@@ -99,6 +99,14 @@ def test_too_few_signals_leave_unit_atoms_that_are_reported_unused(learn, X):
     assert fit.unused_atoms.size == 5 - np.linalg.matrix_rank(X)
 
 
+def test_signals_whose_squares_underflow_count_as_zero():
+    X = planted(8, 12, 2, 100)[1]
+    faint, silent = (X * np.resize([1, level], 100) for level in (1e-200, 0))
+    for learn, setting in (dl.ksvd, 2), (dl.mod, 2), (dl.learn_dictionary, 0.1):
+        found, expected = (learn(Y, 12, setting, max_iterations=3) for Y in (faint, silent))
+        assert found.cost == pytest.approx(expected.cost)
+
+
 @METHODS
 def test_scale_and_layout_change_nothing(learn):
     X = planted(9, 14, 2, 200)[1].astype(np.float32)

@@ -1,11 +1,14 @@
 """The dictionaries that learning starts from."""
 
+import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from sparsesweep.core.arrays import Floats, matrix
 from sparsesweep.dictionary.learning.objective import retract
 from sparsesweep.models.dictionaries import normalise, random_directions
+
+_LEAST_SQUARE = 1e-300  # of a signal's length; below it, underflow would spoil the atom
 
 
 def given_start(init: ArrayLike, shape: tuple[int, int], rng: Generator) -> Floats:
@@ -23,6 +26,6 @@ def random_signals(X: Floats, p: int, rng: Generator) -> Floats:
     m, n = X.shape
     D = random_directions(rng, p, m).T
     drawn = X[:, rng.choice(n, min(n, 2 * p), replace=False)]
-    drawn = drawn[:, drawn.any(axis=0)][:, :p]
+    drawn = drawn[:, np.einsum("ij,ij->j", drawn, drawn) > _LEAST_SQUARE][:, :p]
     D[:, : drawn.shape[1]] = retract(drawn)
     return D
