@@ -3,6 +3,8 @@
 All start from the same signals and do the same number of iterations. For K-SVD the peers take the
 cheaper approximate update, one power step an atom, where ours converges to the rank-one fit. They
 do not look for duplicate atoms. The cost of every dictionary is measured with the same OMP.
+SPAMS's own is order-recursive: it adds the atom that lowers the error most. So the loop takes
+another path, and while the cost still falls fast, either may be ahead by a tenth or more.
 """
 
 import functools

@@ -13,7 +13,7 @@ from scipy.sparse.linalg import LinearOperator, lsmr
 from sparsesweep.algorithms.probes import operator_lengths, repeated_columns
 from sparsesweep.core.arrays import Floats, Indices, real_array
 from sparsesweep.core.compilation import compiled
-from sparsesweep.core.operators import Array, LinearMap, MatrixLike, Stored, linear_map
+from sparsesweep.core.operators import Array, LinearMap, Stored
 
 # Up to these numbers of entries, Φ is made dense. An operator's exact lengths cost as much.
 _SMALL_SPARSE, _SMALL_OPERATOR = 2**18, 2**23
@@ -54,14 +54,11 @@ class UnitColumns(ABC):
     def _coefficients(self, S: Indices, y: Array) -> Array: ...
 
 
-def checked_map(Phi: MatrixLike) -> LinearMap:
-    """Like `linear_map`, but spares a plain array one pass: its lengths will show a NaN or inf."""
-    is_plain = type(Phi) is np.ndarray and Phi.dtype == float and Phi.flags.forc
-    return Stored(Phi) if is_plain and Phi.ndim == 2 and Phi.size else linear_map(Phi, "Phi")
-
-
 def unit_columns(Phi: LinearMap, dtype: np.dtype[Any]) -> UnitColumns:
-    """`dtype` is that of the vectors, which may be complex though Φ is real."""
+    """`dtype` is that of the vectors, which may be complex though Φ is real.
+
+    A dense Φ need not have been searched for NaN and inf, since its lengths show them.
+    """
     entries = math.prod(Phi.shape)
     if isinstance(Phi, Stored):
         is_small = Phi.is_dense or entries <= _SMALL_SPARSE
@@ -161,6 +158,7 @@ def _least_squares(A: Array, y: Array) -> Array:
 
 @compiled
 def _inverse_lengths(stored: Array, is_transposed: bool) -> tuple[Floats, bool]:
+    """`LinearMap.lengths` and its check in one call; NumPy's calls would slow a small OMP down."""
     rows, width = stored.shape
     squares = np.zeros(rows if is_transposed else width)
     for i in range(rows):

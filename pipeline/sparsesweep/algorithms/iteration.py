@@ -10,11 +10,11 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsesweep.algorithms.columns import UnitColumns, checked_map, unit_columns
+from sparsesweep.algorithms.columns import UnitColumns, unit_columns
 from sparsesweep.algorithms.selection import energy, squared
 from sparsesweep.core.arrays import count, nonnegative, numeric_array
 from sparsesweep.core.compilation import compiled
-from sparsesweep.core.operators import Array, MatrixLike
+from sparsesweep.core.operators import Array, MatrixLike, linear_map
 
 StopReason = Literal["fitted", "settled", "k columns", "iteration limit", "diverged"]
 Iterates = Iterator[tuple[Array, Array]]  # x, and its residual y − Φx
@@ -44,7 +44,7 @@ class Problem:
     """Checked arguments, rescaled so that Φ has unit columns and y has entries of about 1."""
 
     def __init__(self, Phi: MatrixLike, y: ArrayLike, tolerance: float) -> None:
-        Phi, y = checked_map(Phi), numeric_array(y, "y", allow_complex=True)
+        Phi, y = linear_map(Phi, "Phi", finite=False), numeric_array(y, "y", allow_complex=True)
         m = Phi.shape[0]
         if y.shape not in ((m,), (m, 1), (1, m)):
             raise ValueError(

@@ -20,6 +20,7 @@ def operator_lengths(Phi: LinearMap) -> Floats:
 
     Most operators have columns of nearly one length, and that noise alone would then harm every
     algorithm. So estimates near the median keep only the share of their spread that exceeds it.
+    `LinearMap.lengths` is too rough for that: it only preconditions, and stops at 2 to 16 products.
     """
     rng, lengths = np.random.default_rng(_SEED), np.zeros(Phi.shape[1])
     for _ in range(_PROBES):

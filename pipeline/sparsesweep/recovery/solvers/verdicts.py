@@ -39,6 +39,7 @@ def looks_identifiable(problem: Problem) -> bool:
     """Whether it would be for a Gaussian matrix of this size. This only orders the attempts."""
     (m, n), k, t = problem.Phi.shape, np.count_nonzero(problem.fixed), _THRESHOLDS
     # The statistical dimension of the descent cone (Amelunxen, Lotz, McCoy and Tropp, 2014).
+    # `theory` finds it exactly, but in milliseconds, which is longer than a small verdict takes.
     return bool((k * (1 + t**2) + (n - k) * _TAILS / (1 + problem.penalty.nonnegative)).min() <= m)
 
 
