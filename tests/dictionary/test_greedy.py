@@ -59,6 +59,13 @@ def test_one_iteration_is_as_defined():
     assert fit.cost == pytest.approx(((X - fit.dictionary @ fit.codes) ** 2).sum() / 600)
 
 
+@pytest.mark.parametrize("n", [1, 2, 3, 4, 5, 203])
+def test_one_atom_is_the_leading_singular_vector_however_near_the_next(n):
+    X = np.random.default_rng(n).standard_normal((13, n))
+    least = (np.linalg.svd(X, compute_uv=False)[1:] ** 2).sum() / (2 * n)
+    assert dl.ksvd(X, 1, 1, max_iterations=1).cost == pytest.approx(least, rel=1e-5)
+
+
 @pytest.mark.parametrize(
     ("learn", "snr", "expected"),
     [

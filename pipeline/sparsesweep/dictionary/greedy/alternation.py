@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csc_array
 
 from sparsesweep.core.arrays import Floats, Indices, count, matrix
+from sparsesweep.core.compilation import compiled
 from sparsesweep.dictionary.checks import dictionary_and_signals
 from sparsesweep.dictionary.coding import join
 from sparsesweep.dictionary.greedy.pursuit import pursue
 from sparsesweep.dictionary.greedy.updates import Update, least_squares_update, rank_one_updates
 from sparsesweep.dictionary.lasso.batches import Coder, as_rows
-from sparsesweep.dictionary.lasso.signal_loops import Codes
+from sparsesweep.dictionary.lasso.signal_loops import Atoms, Codes
 from sparsesweep.dictionary.learning.objective import retract
 from sparsesweep.dictionary.learning.options import GREEDY_ITERATIONS, Stop
 from sparsesweep.dictionary.learning.starts import given_start, random_signals
@@ -121,35 +122,39 @@ def _alternate(
         codes = pursue(coder, signals, k)
         moved, errors = update(coder, signals, codes)
         before, coder = coder.D, Coder(retract(moved), lam=0.0)
-        coder = _with_idle_atoms_replaced(coder, _unused(codes, p), signals, errors)
+        coder = _with_idle_atoms_replaced(coder, codes, signals, errors)
         iterations, at_rest = iterations + 1, bool(np.abs(coder.D - before).max() <= _AT_REST)
 
     codes = pursue(coder, signals, k)
     cost = float(coder.summarise(signals, codes).costs.mean()) * float(scale) * float(scale)
     reason: Stop = "converged" if at_rest else "iteration limit"
-    return GreedyFit(coder.D, scale * join([codes], p), cost, reason, iterations, _unused(codes, p))
+    unused = np.flatnonzero(np.bincount(codes.atoms, minlength=p) == 0)
+    return GreedyFit(coder.D, scale * join([codes], p), cost, reason, iterations, unused)
 
 
-def _unused(codes: Codes, p: int) -> Indices:
-    return np.flatnonzero(np.bincount(codes.atoms, minlength=p) == 0)
-
-
-def _with_idle_atoms_replaced(
-    coder: Coder, unused: Indices, signals: Floats, errors: Floats
-) -> Coder:
-    earlier, later = _duplicates(coder.gram)
-    if not (len(unused) or len(later)):
+def _with_idle_atoms_replaced(coder: Coder, codes: Codes, signals: Floats, errors: Floats) -> Coder:
+    if not len(idle := _idle(coder.gram, codes.atoms, coder.D.shape[1])):
         return coder
-    idle = np.union1d(unused, later[~np.isin(earlier, unused)])
-    worst = np.argsort(-errors)[: len(idle)]
+    worst = np.argpartition(-errors, min(len(idle), len(errors)) - 1)[: len(idle)]
+    worst = worst[np.argsort(-errors[worst])]
     new = retract(signals[worst[errors[worst] > _FITTED]].T)
-    new = np.delete(new, _duplicates(new.T @ new)[1], axis=1)
+    every = np.arange(new.shape[1], dtype=np.int32)
+    new = np.delete(new, _idle(new.T @ new, every, len(every)), axis=1)
     D = coder.D.copy()
     D[:, idle[: new.shape[1]]] = new
     return Coder(D, lam=0.0)
 
 
-def _duplicates(gram: Floats) -> tuple[Indices, Indices]:
-    """The earlier and the later atom of each pair that is nearly parallel."""
-    rows, columns = np.divmod(np.flatnonzero(np.abs(gram) > _DUPLICATE), len(gram))
-    return rows[rows < columns], columns[rows < columns]
+@compiled
+def _idle(gram: Floats, used: Atoms, p: int) -> Indices:
+    """Those of p atoms that are not `used`, or are nearly parallel to an earlier one that is."""
+    is_used, is_copy = np.zeros(p, np.bool_), np.zeros(p, np.bool_)
+    for j in used:
+        is_used[j] = True
+    idle, size = np.empty(p, np.intp), 0
+    for j in range(p):
+        for later in range(j + 1, p if is_used[j] else 0):
+            is_copy[later] |= abs(gram[j, later]) > _DUPLICATE
+        idle[size] = j
+        size += is_copy[j] or not is_used[j]
+    return idle[:size]

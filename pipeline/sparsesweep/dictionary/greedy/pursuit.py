@@ -8,14 +8,12 @@ which is one pass over the atoms, and the same pass finds the next j. `algorithm
 steps for one long signal, real or complex; a few dozen entries need explicit vector registers.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from sparsesweep.core.arrays import Floats
+from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.core.compilation import compiled
 from sparsesweep.dictionary.lasso.batches import Coder
-from sparsesweep.dictionary.lasso.signal_loops import Codes, correlate
+from sparsesweep.dictionary.lasso.signal_loops import Atoms, Codes, correlate
 from sparsesweep.dictionary.lasso.simd import (
     WIDE_LANES,
     index_of_largest,
@@ -33,40 +31,36 @@ _DEPENDENT = 1e-13  # likewise an atom's squared distance from those chosen
 _TILE = 32  # signals that are correlated at once
 
 
-class Scratch(NamedTuple):
-    correlations: Floats  # Dᵀr, for a tile of signals
-    projections: Floats  # row t is Dᵀq_t
-    shares: Floats  # [i, t] is q_tᵀd_j / ‖q_t‖² for the j of step i; [t, t] is 1 / ‖q_t‖²
-
-
 def pursue(coder: Coder, signals: Floats, k: int) -> Codes:
     """Code each row of `signals` with k atoms, or with fewer if no further one would help."""
-    n, width = len(signals), len(coder.gram)
-    out = Codes(np.empty(n * k), np.empty(n * k, np.int32), np.zeros(n + 1, np.intp))
-    scratch = Scratch(padded(_TILE, width), padded(k, width), np.empty((k, k)))
-    _pursue_each(coder.lasso.columns, coder.gram, signals, scratch, out)
-    return Codes(out.values[: out.starts[n]], out.atoms[: out.starts[n]], out.starts)
+    return Codes(*_pursue_each(coder.lasso.columns, coder.gram, signals, k))
 
 
 @compiled
-def _pursue_each(columns: Floats, gram: Floats, signals: Floats, s: Scratch, out: Codes) -> None:
-    k, width = s.projections.shape
-    Q, shares = row(s.projections, 0), row(s.shares, 0)
-    for i in range(len(signals)):
+def _pursue_each(
+    columns: Floats, gram: Floats, signals: Floats, k: int
+) -> tuple[Floats, Atoms, Indices]:
+    n, width = len(signals), len(gram)
+    values, atoms, starts = np.empty(n * k), np.empty(n * k, np.int32), np.zeros(n + 1, np.intp)
+    correlations = padded(_TILE, width)  # Dᵀr, for a tile of signals
+    projections = padded(k, width)  # row t is Dᵀq_t
+    # [i, t] is q_tᵀd_j / ‖q_t‖² for the j of step i; [t, t] is 1 / ‖q_t‖²
+    shares = np.empty((k, k))
+    for i in range(n):
         if i % _TILE == 0:
-            correlate(columns, signals, i, min(i + _TILE, len(signals)), s.correlations)
-        u = row(s.correlations, i % _TILE)
-        a, support = row(out.values, out.starts[i]), row(out.atoms, out.starts[i])
+            correlate(columns, signals, i, min(i + _TILE, n), correlations)
+        u, Q = row(correlations, i % _TILE), row(projections, 0)
+        a, support = row(values, starts[i]), row(atoms, starts[i])
         leaders = zeros_wide()
         for block in range(0, width, WIDE_LANES):
             leaders = track_largest(leaders, load_wide(u, block), block)
         j = index_of_largest(leaders)
         steps, floor = 0, _NEGLIGIBLE * abs(u[j])
         while abs(u[j]) > floor:
-            column, share = row(gram, j), row(s.shares, steps)
+            column, share = row(gram, j), row(shares, steps)
             squared_length = column[j]
             for t in range(steps):
-                share[t] = Q[t * width + j] * shares[t * k + t]
+                share[t] = Q[t * width + j] * shares[t, t]
                 squared_length -= share[t] * Q[t * width + j]
             if squared_length <= _DEPENDENT:
                 break
@@ -89,5 +83,6 @@ def _pursue_each(columns: Floats, gram: Floats, signals: Floats, s: Scratch, out
         # From the weights of the q_t to the coefficients of the atoms.
         for later in range(steps - 1, 0, -1):
             for t in range(later):
-                a[t] -= shares[later * k + t] * a[later]
-        out.starts[i + 1] = out.starts[i] + steps
+                a[t] -= shares[later, t] * a[later]
+        starts[i + 1] = starts[i] + steps
+    return values[: starts[n]], atoms[: starts[n]], starts

@@ -13,12 +13,14 @@ from sparsesweep.dictionary.lasso.fixed_signs import NOT_SOLVED, solve_guesses
 from sparsesweep.dictionary.lasso.memory import TILE, Scratch, workspace
 from sparsesweep.dictionary.lasso.simd import LANES, load, multiply_add, row, store, zeros
 
+Atoms = NDArray[np.int32]
+
 
 class Codes(NamedTuple):
     """Signal i uses entries starts[i]:starts[i + 1], as in a compressed sparse column matrix."""
 
     values: Floats
-    atoms: NDArray[np.int32]
+    atoms: Atoms
     starts: Indices
 
 

@@ -99,7 +99,10 @@ load_wide, zeros_wide = _constructors(WIDE_LANES)
 
 @_instruction(lambda array, index: array[index:].reshape(-1))
 def row(typing: Any, array: Any, index: Any) -> Any:
-    """A pointer to `array[index]` of a C-ordered array; it costs no reference counting."""
+    """A pointer to `array[index]` of a C-ordered array; it costs no reference counting.
+
+    So it does not keep the array alive, and numba frees one that it made after its last mention.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         fields = context.make_array(array)(context, builder, values[0])
