@@ -178,7 +178,7 @@ def test_a_large_sparse_file_stays_sparse(client, tmp_path):
     assert ss.replay(tmp_path / "s", trial=0)["Phi"].nnz < A.nnz
 
 
-def test_a_store_that_received_a_sparse_file_dense_goes_on_growing(client, tmp_path):
+def test_a_store_that_received_a_sparse_file_dense_still_grows_and_merges(client, tmp_path):
     """A dense file leaves the record that earlier releases made of a sparse one."""
     A, file = ss.models.draw_matrix(np.random.default_rng(0), "sparse-binary", 12, 20), "a.npz"
     cell = {"matrix": tmp_path / file, "m": 10, "k": [1, 4]}
@@ -188,6 +188,13 @@ def test_a_store_that_received_a_sparse_file_dense_goes_on_growing(client, tmp_p
     grown, new = (run(client, tmp_path / s, "phase-transition", 3, **cell) for s in ("old", "new"))
     np.testing.assert_array_equal(grown.success, new.success)
     assert isinstance(ss.replay(tmp_path / "new", k=1, trial=0)["Phi"], np.ndarray)
+    for first, second in ("old", "new"), ("new", "old"):
+        merged = ss.merge(
+            [tmp_path / first, tmp_path / second], into := tmp_path / f"{first}-first"
+        )
+        np.testing.assert_array_equal(merged.success, new.success)
+        assert not ss.replay(into, k=4, trial=2).differences
+    assert (run(client, into, "phase-transition", 4, **cell).status == 1).all()
     scipy.sparse.save_npz(tmp_path / file, scipy.sparse.csr_array(2 * A))
     with pytest.raises(ValueError, match="has changed"):
         run(client, tmp_path / "old", "phase-transition", 4, **cell)

@@ -1,7 +1,9 @@
 """Spelling a workflow as its store does, so that the same cells are seen to be the same."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
+from sparsesweep.experiment.matrices import Matrix
 from sparsesweep.experiment.seeds import SPARSE_MARK, array_digest
 from sparsesweep.sweep.workflow.loading import Workflow
 from sweepstore.layout import Layout, Value
@@ -53,15 +55,26 @@ def adopt_dense_inputs(workflow: Workflow, layout: Layout) -> None:
     """To a built-in experiment, a sparse matrix is the dense one that the store has for it."""
     if not workflow.experiment.built_in:
         return
-    stored, shapes = layout.record["inputs"], layout.record["input_shapes"]
-    dense = [shapes[label] for label, digest in stored.items() if not digest.endswith(SPARSE_MARK)]
     for label, digest in workflow.inputs.items():
         matrix = workflow.arrays[digest]
-        is_candidate = digest.endswith(SPARSE_MARK) and list(matrix.shape) in dense
-        if is_candidate and (known := array_digest(matrix.toarray())) in stored.values():
-            workflow.inputs[label], workflow.arrays[known] = known, matrix
+        workflow.inputs[label] = known = known_digest(digest, matrix, [layout])
+        workflow.arrays[known] = matrix
     for digest in workflow.arrays.keys() - workflow.inputs.values():
         del workflow.arrays[digest]
+
+
+def known_digest(digest: str, matrix: Matrix, layouts: Sequence[Layout]) -> str:
+    """A sparse matrix's digest as a dense one, if these stores have that; else its own."""
+    shapes = {
+        stored: layout.record["input_shapes"][label]
+        for layout in layouts
+        for label, stored in layout.record["inputs"].items()
+        if not stored.endswith(SPARSE_MARK)
+    }
+    if digest.endswith(SPARSE_MARK) and list(matrix.shape) in shapes.values():
+        dense = array_digest(matrix.toarray())
+        return dense if dense in shapes else digest
+    return digest
 
 
 def parameters_of(layout: Layout) -> list[str]:

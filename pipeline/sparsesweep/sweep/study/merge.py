@@ -16,7 +16,8 @@ import numpy as np
 
 import sparsesweep as ss
 from sparsesweep.experiment.catalogue import recorded_experiment
-from sparsesweep.sweep.study.adoption import parameters_of
+from sparsesweep.experiment.seeds import SPARSE_MARK
+from sparsesweep.sweep.study.adoption import known_digest, parameters_of
 from sparsesweep.sweep.study.comparison import close, stored_outputs
 from sparsesweep.sweep.study.differences import (
     Refusal,
@@ -59,10 +60,14 @@ def merge(stores: Iterable[Store], into: Store) -> xr.Dataset:
 def merge_stores(stores: Iterable[Store], into: Store) -> None:
     if isinstance(stores, str | os.PathLike) or not (backends := list(map(open_backend, stores))):
         raise ValueError("Give a list of the stores to merge.")
-    backend, layouts = open_backend(into), list(map(read_layout, backends))
+    backend, as_stored = open_backend(into), list(map(read_layout, backends))
     identities = sorted(set(map(_identity, backends)))
     earlier = find_layout(backend)
     _check_target(backend, earlier, backends, identities)
+    layouts = [
+        _with_dense_digests(source, layout, as_stored)
+        for source, layout in zip(backends, as_stored, strict=True)
+    ]
     for (first, a), (second, b) in itertools.combinations(zip(backends, layouts, strict=True), 2):
         if found := _differences(a, b):
             raise Refusal(f"{second.url} cannot be merged with {first.url}", found)
@@ -95,9 +100,10 @@ def merge_stores(stores: Iterable[Store], into: Store) -> None:
     notes = RunNotes.start(backend)
     try:
         copy_cells(notes.backend, plan, sources, set(Status) - {Status.PENDING})
-        for source in sources:
-            for digest in source.layout.record["inputs"].values():
-                save_inputs(notes.backend, {digest: load_input(source.backend, digest)})
+        for source, layout in zip(sources, as_stored, strict=True):
+            for label, digest in source.layout.record["inputs"].items():
+                matrix = load_input(source.backend, layout.record["inputs"][label])
+                save_inputs(notes.backend, {digest: matrix})
         update_layout(notes.backend, plan)
     except BaseException as error:
         error.add_note("Run the same command again to go on.")
@@ -123,6 +129,19 @@ def _check_target(
 
 def _real(url: str) -> str:
     return url if "://" in url else os.path.realpath(url)
+
+
+def _with_dense_digests(backend: Backend, layout: Layout, others: Sequence[Layout]) -> Layout:
+    """To a built-in experiment, a sparse matrix is the dense one that another store has for it."""
+    if not layout.record["built_in"]:
+        return layout
+    inputs = {
+        label: known_digest(digest, load_input(backend, digest), others)
+        if digest.endswith(SPARSE_MARK)
+        else digest
+        for label, digest in layout.record["inputs"].items()
+    }
+    return replace(layout, record={**layout.record, "inputs": inputs})
 
 
 def _differences(first: Layout, other: Layout) -> list[str]:
