@@ -171,6 +171,8 @@ def test_complex_text(tmp_path, text):
         ("3 3 7", [3, 3, 7]),
         ("group\n3\n3\n7.0\n", [3, 3, 7]),
         (",0\n0,3\n1,3\n2,7\n", [3, 3, 7]),
+        ("Sensor groups,\n,\ngroup,\n3,\n3,\n7,\n", [3, 3, 7]),
+        ("Sensor groups\ngroup\n(index)\n3\n3\n7\n", [3, 3, 7]),
         ("a, a, e1", ["a", "a", "e1"]),
         ("\ufeffleft arm\r\nleft arm\r\n7\r\n\r\n", ["left arm", "left arm", "7"]),
         ('# genes\n,pathway\n0,"x, y"\n1,"x, y"\n2,z\n', ["x, y", "x, y", "z"]),
@@ -179,13 +181,19 @@ def test_complex_text(tmp_path, text):
 def test_labels(tmp_path, text, labels):
     file = text_file(tmp_path, text)
     assert repr(load_labels(file, 3).tolist()) == repr(labels)
-    with pytest.raises(ValueError, match="must hold 5 labels"):
-        load_labels(file, 5)
+    with pytest.raises(ValueError, match="must hold 9 labels"):
+        load_labels(file, 9)
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("g1,a\ng2,a\n", "one column"), (",x\n0,a\n1,\n", "one column"), (b"\xe9a\n\xe8a", "UTF-8")],
+    [
+        ("g1,a\ng2,a\n", "one column"),
+        (",x\n0,a\n1,\n", "one column"),
+        (b"\xe9a\n\xe8a", "UTF-8"),
+        ("group\nNaN\n2\n", "'NaN' for a label"),
+        ('"x"\n"left"\nNA\n', "'NA' for a label"),
+    ],
 )
 def test_doubtful_labels(tmp_path, text, cause):
     with pytest.raises(ValueError, match=cause):

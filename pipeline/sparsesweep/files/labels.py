@@ -15,6 +15,7 @@ from sparsesweep.files.matrices import ARCHIVES, load_vector, read_text, split_a
 
 _is_filled = re.compile(r"[\s,;]*[^\s,;#%]").match  # neither empty nor a comment
 _is_numeric = re.compile(r"[+-]?\d[\d\s.,eE+-]*").fullmatch
+_is_missing = re.compile(r"(?i)#?n/?a|nan|<na>|null|\?").fullmatch
 
 
 def load_labels(path: str | os.PathLike[str], length: int) -> NDArray[Any]:
@@ -22,7 +23,7 @@ def load_labels(path: str | os.PathLike[str], length: int) -> NDArray[Any]:
 
     Words stand on one line, or in one column, which may have a header and pandas' row labels.
     """
-    labels = np.array(_words(path))
+    labels = np.array(_words(path, length))
     if not labels.size:
         numbers = real_array(load_vector(path), os.fspath(path))
         labels = numbers.astype(int) if (numbers == numbers.round()).all() else numbers
@@ -33,8 +34,8 @@ def load_labels(path: str | os.PathLike[str], length: int) -> NDArray[Any]:
     return labels
 
 
-def _words(path: str | os.PathLike[str]) -> list[str]:
-    """The labels of a text file, unless they are all numbers."""
+def _words(path: str | os.PathLike[str], length: int) -> list[str]:
+    """The labels of a text file, unless they are all numbers, below any titles."""
     file, _ = split_array_name(path)
     if file.suffix.lower() in (".npy", *ARCHIVES) or not file.is_file():
         return []
@@ -45,10 +46,12 @@ def _words(path: str | os.PathLike[str]) -> list[str]:
     has_index = len(table) > 1 and not table[0][0]
     rows = [[cell.strip() for cell in row[has_index:] if cell.strip()] for row in table]
     cells = [cell for row in rows for cell in row]
-    if all(map(_is_numeric, cells[1:])):
+    if all(map(_is_numeric, cells[1:][-length:])):
         return []
     if len(rows) > 1 and any(len(row) != 1 for row in rows):
         raise ValueError(f"{path} must hold one row or one column of labels, and nothing else")
+    if missing := next(filter(_is_missing, cells), None):  # they would form one group
+        raise ValueError(f"{path} has {missing!r} for a label; fill it in, or rename that group")
     if any("\N{REPLACEMENT CHARACTER}" in cell for cell in cells):  # labels could merge
         raise ValueError(f"{path} is not UTF-8 text; save it as CSV (UTF-8)")
     return cells
