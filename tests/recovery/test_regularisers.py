@@ -251,6 +251,7 @@ def test_there_is_no_closed_form_where_signs_are_directions(kind, named):
         ([1, 0, 0, 0], lambda: ss.GroupL1([[0, 1], [2, 3]]), "one label for each"),
         ([1, 0, 0, 0], lambda: ss.GroupL1([0, 0, 1]), "3 labels"),
         ([1, 0, 0, 0], lambda: ss.GroupL1(2, [1, 1, 1, 1]), "one per group"),
+        ([1, 0, 0, 0], lambda: ss.GroupL1(["g2", "g2", "g10", "g10"], [1, 2]), "'g10' sorts"),
         ([1, 0, 0, 0], lambda: "nonnegative", "ss.L1"),
         ([-1, 0, 0, 0], lambda: ss.L1(nonnegative=True), "at least 0"),
         ([1j, 0, 0, 0], lambda: ss.L1(nonnegative=True), "real"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -62,6 +63,8 @@ class GroupL1:
     def __post_init__(self) -> None:
         object.__setattr__(self, "groups", _checked_groups(self.groups))
         object.__setattr__(self, "weights", _checked_weights(self.weights))
+        if self.weights is not None:
+            _require_one_order(np.unique(self.groups).tolist())
 
     def grouping(self, n: int) -> Grouping:
         """Lay R out on n entries."""
@@ -115,6 +118,21 @@ def _checked_groups(groups: Any) -> int | NDArray[Any]:
             "such as [0, 0, 1, 1, 1]"
         )
     return labels
+
+
+def _require_one_order(names: list[Any]) -> None:
+    """As text g10 comes before g2, which is seldom what the weights were written for."""
+
+    def by_numbers(word: str) -> list[Any]:
+        return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", word)]
+
+    words = [name for name in names if isinstance(name, str)]
+    for as_text, as_counted in zip(words, sorted(words, key=by_numbers), strict=True):
+        if as_text != as_counted:
+            raise ValueError(
+                f"the weights follow the sorted labels, but {as_text!r} sorts before "
+                f"{as_counted!r}; label the groups with numbers, or pad those with zeros"
+            )
 
 
 def _one_each(weights: ArrayLike | None, length: int, one_per: str) -> Floats:
