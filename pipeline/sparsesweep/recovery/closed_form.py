@@ -176,8 +176,9 @@ class ClosedForm:
             room, push = np.abs(self.u[Z]), np.abs(self.Q[Z]).max(axis=1)
         elif self.alpha == 2:
             room = self.bounds - (self.eta if self.nonnegative else np.abs(self.eta))[self.outside]
-            lengths = np.linalg.norm(self.Q @ self.Phi[:, self.outside], axis=0)
-            push = np.hypot(room, self.certificate.norm * lengths)
+            # QΦ from the factors of Q, which are thin: |J|·mn operations in place of m²n.
+            lengths = np.linalg.norm(self.Phi - self.Phi[:, self.J] @ (self.R @ self.Phi), axis=0)
+            push = np.hypot(room, self.certificate.norm * lengths[self.outside])
         else:
             off_S = self.row_signs == 0
             room, push = 1 - np.abs(self.u[off_S]), np.abs(self.Q[off_S]).sum(axis=1)

@@ -68,10 +68,9 @@ class Expectation:
     ) -> None:
         self.x0, self.found, self.group_of = x0, found, R.grouping(len(x0)).group_of
         self.noiseless = self._certified(Phi)
-        is_real = not (instances.is_complex(Phi) or instances.is_complex(x0))
-        is_polyhedral = is_real and isinstance(R, ss.L1)
+        is_lacking = ss.recovery.lacks_closed_form(instances.is_complex(Phi), x0, R)
         self.form: ss.recovery.ClosedForm | None = None
-        if not (is_polyhedral and found.regular and found.alpha in (1, 2, math.inf)):
+        if is_lacking or not found.regular or found.alpha not in (1, 2, math.inf):
             self.noiseless |= {"in_interval": False, "guaranteed": False}
         elif isinstance(Phi, np.ndarray) or math.prod(Phi.shape) <= MAX_CLOSED_FORM_ENTRIES:
             self.form = ss.recovery.ClosedForm(instances.dense(Phi), x0, found, R)
