@@ -53,6 +53,17 @@ def test_all_algorithms_see_one_instance_and_share_a_panel(client, tmp_path):
     assert threshold.get_xdata()[0] == pytest.approx(0.38569, abs=1e-5)
 
 
+def test_a_diverged_algorithm_does_not_flatten_the_other_curves(client, tmp_path):
+    coherent = {"matrix": "correlated", "correlation": 0.9, "snr": 30, "lam": 0.5}
+    study = workflow(NAME, 2, n=60, m=30, k=[2, 4], algorithm=["amp", "lasso"], **coherent)
+    results = ss.run(study, tmp_path / "s", client, progress=False)
+    assert (results.result_snr.sel(algorithm="amp") < -100).all()
+    drawn = dict(figures(results))
+    np.testing.assert_array_equal(drawn["snr"].axes[0].lines[0].get_ydata(), -10)
+    assert "below −10 dB" in drawn["snr"].texts[-1].get_text().replace("\n", " ")
+    assert drawn["lasso"].axes[0].get_yscale() == "log"
+
+
 @pytest.mark.parametrize("trial", range(4))
 def test_what_basis_pursuit_infers_is_what_it_would_compute(trial, monkeypatch):
     ks, recover, solved = list(range(2, 22, 2)), ss.recover, []

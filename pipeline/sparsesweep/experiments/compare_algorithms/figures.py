@@ -26,6 +26,8 @@ __all__: list[str] = []
 _MOST_PANELS = 6
 _LEAST_FOR_CROSSING = 5  # values of the sparsity
 _LASSO_OUTPUTS = ("mse", "support_found", "false_discoveries")
+_LEAST_SNR = -10  # in dB; an algorithm that diverges would flatten the others' curves
+_LOGARITHMIC_RANGE = 1e3  # errors that differ by more get a log axis, for the same reason
 _DONOHO_TANNER = "Donoho–Tanner"
 
 
@@ -41,7 +43,7 @@ def figures(results: xr.Dataset) -> Figures:
         else:
             yield from _curves("probability", table, _probability)
     if not is_exact:
-        yield from _curves("snr", ss.mean_output(results, "result_snr"), _snr)
+        yield from _curves("snr", _floored(ss.mean_output(results, "result_snr")), _snr)
     if not is_exact or "lasso" in results["algorithm"]:
         signs = ss.success_probability(results, "exact_signs")
         if signs["successes"].any():
@@ -105,6 +107,14 @@ def _exact_signs(table: xr.Dataset, x: Hashable, ax: Axes) -> None:
     analysis.plot_prediction(at, x, ax=ax, label="$m = 2k\\,\\ln(n - k)$ (Wainwright)")
 
 
+def _floored(snr: xr.Dataset) -> xr.Dataset:
+    if not (snr["mean"] < _LEAST_SNR).any():
+        return snr
+    meaning = f"{snr.attrs.get('meaning', '')} Values below −{-_LEAST_SNR} dB are drawn there."
+    floored = snr[["mean", "lower", "upper"]].clip(min=_LEAST_SNR, keep_attrs=True)
+    return snr.assign(floored).assign_attrs(meaning=meaning)
+
+
 def _snr(means: xr.Dataset, x: Hashable, ax: Axes) -> None:
     analysis.plot_mean(means, x, ax=ax)
     if x == "m" and "k" in means.coords and not means["k"].ndim and (k := float(means["k"])) > 0:
@@ -128,6 +138,9 @@ def _lasso(results: xr.Dataset) -> Figures:
             curve = predictions.each(partial(predictions.state_evolution, name), shown)
             marker = "x" if dims[0] == "algorithm" else "none"  # one point makes no line
             analysis.plot_prediction(curve, dims[0], ax=ax, label="state evolution", marker=marker)
+        least, most = float(part["mean"].min()), float(part["mean"].max())
+        if most > _LOGARITHMIC_RANGE * least > 0:
+            axes[0].set(yscale="log", ylim=(least / 2, most * 2))
         analysis.add_legend(figure)
         return figure
 
