@@ -49,6 +49,12 @@ def test_categories_share_a_panel_and_a_legend_that_names_them_once():
     figure.draw_without_rendering()
 
 
+def test_the_caption_explains_a_point_with_no_decided_trial():
+    data = sweep()
+    data["status"] = data.status.where(data.k != 3, ss.Status.ERROR.value)
+    assert caption(figures(data)["probability"]).endswith("no decided trial are left blank.")
+
+
 def test_maps_of_categories_are_compared_in_one_panel():
     drawn = figures(sweep(k=np.arange(10), m=np.arange(9)).drop_vars("error"))
     (ax,) = drawn["transition"].axes

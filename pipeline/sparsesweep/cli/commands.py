@@ -191,7 +191,11 @@ def report(
     experiment: OwnExperiment = None,
 ) -> None:
     """Write figures (PNG and PDF) and one self-contained HTML page."""
-    print(*ss.report(store, out or _beside(store, "report"), experiment=experiment), sep="\n")
+    results = ss.analysis.as_dataset(store)
+    print(*ss.report(results, out or _beside(store, "report"), experiment=experiment), sep="\n")
+    if results.attrs.get("defines_success") and not (experiment or results.attrs.get("built_in")):
+        hint = "A store holds no code: for your success and figures, add --experiment FILE.py."
+        print(hint, file=sys.stderr)
 
 
 @app.command()
@@ -232,7 +236,7 @@ def certify(
     ] = None,
     nonnegative: Annotated[bool, Option("--nonnegative", help="x must be at least 0.")] = False,
     weights: Annotated[
-        str | None, Option(help="A file with a weight for each entry or group.")
+        str | None, Option(help="A file with a weight for each entry, or group by sorted label.")
     ] = None,
     groups: Annotated[
         str | None, Option(help="The size of the groups, or a file with a label for each entry.")

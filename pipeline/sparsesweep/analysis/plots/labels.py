@@ -71,6 +71,8 @@ def described_table(table: xr.Dataset, has_intervals: bool) -> str:
         level = table.attrs.get("confidence") if has_intervals else None
         intervals = f", {100 * level:g}% intervals" if level else ""
         sentences.append(f"{trials} trial{'s' * (trials != '1')} a point{intervals}.")
+        if "errors" in table and ((table["trials"] == 0) & (table["errors"] > 0)).any():
+            sentences.append("Points with no decided trial are left blank.")
     return " ".join(filter(None, sentences))
 
 

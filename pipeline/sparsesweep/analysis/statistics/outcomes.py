@@ -253,7 +253,8 @@ def _judge(
     elif isinstance(success, xr.DataArray) and success.name in categorical_outputs(results):
         _refuse_word_comparison(success)
     if success is None:
-        own = "your experiment (a store holds no code), " * results.attrs.get("defines_success", 0)
+        own = "your experiment (a store holds no code; in a shell, --experiment FILE.py), "
+        own *= results.attrs.get("defines_success", 0)
         raise ValueError(
             f"say what success means: {own}the name of a yes/no output, or a condition such as "
             f"`lambda r: r.error < 0.1`; the outputs are {', '.join(output_names(results))}"
