@@ -33,8 +33,9 @@ Judged = Iterator[tuple[Estimate, DualPoint]]
 class LassoSolution:
     """A solution with its proof: no x costs less than Re⟨y, dual⟩ − ½‖dual‖² = (1 − gap)·cost.
 
-    If R(x) = 0 and the cost is below 1e-14·‖y‖², where float64 cannot give it to nine digits, then
-    `gap` is relative to 1e-14·‖y‖² instead.
+    Float64 sets two limits. If λw is 0 for a column φ, or below 1e-14·‖φ‖‖dual‖, the proof is for
+    a φ that differs in its last digits, which moves the cost by up to about 1e-14·‖φ‖‖dual‖·|x_φ|.
+    And if R(x) = 0, `gap` is relative to the cost or to 1e-14·‖y‖², whichever is larger.
     """
 
     x: Numbers  # a row for each column of Φ, exactly zero off its support
