@@ -17,6 +17,7 @@ from typer import Argument, Option
 
 import sparsesweep as ss
 from sparsesweep import cli, sweep
+from sparsesweep.core.garbage import few_collections
 from sweepstore.output import Status
 
 app = typer.Typer(
@@ -29,7 +30,6 @@ app = typer.Typer(
 )
 
 FEW_SETTINGS = 12  # so many are listed even beside their crossings
-OBJECTS_PER_COLLECTION = 50_000
 STORE_HELP = "A folder or an s3:// URL."
 Workflow = Annotated[str, Argument(help="A workflow file, or a name from `list`.")]
 Store = Annotated[str, Argument(help=STORE_HELP)]
@@ -293,12 +293,11 @@ def main() -> None:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):  # what `show` prints is TOML, so UTF-8
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    # Searching the libraries' objects for garbage, at start and exit, is much of a short run.
-    gc.set_threshold(OBJECTS_PER_COLLECTION)
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # a last search for garbage would be much of a short run
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
-        app()
+        with few_collections():
+            app()
     except (ValueError, OSError, RuntimeError) as error:
         print(f"Error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
         sys.exit(2)

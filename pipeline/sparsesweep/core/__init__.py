@@ -1,1 +1,1 @@
-"""Argument checks, compilation and errors. It imports nothing else of ours."""
+"""Argument checks, operators, compilation, garbage and errors. It imports nothing else of ours."""

@@ -2,7 +2,6 @@
 
 import ctypes
 import fcntl
-import gc
 import os
 import pickle
 import signal
@@ -17,6 +16,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from sparsesweep.core.garbage import few_collections
 from sparsesweep.experiment.catalogue import resolve_experiment
 from sparsesweep.experiment.definition import Experiment
 from sparsesweep.experiment.matrices import Matrices
@@ -29,7 +29,6 @@ from sparsesweep.sweep.worker.generator_guard import GeneratorGuard, SharedGener
 
 SEND_SECONDS = 0.05
 COMPILE_SECONDS, LOCK_POLL_SECONDS = 60, 0.01
-OBJECTS_PER_COLLECTION = 50_000
 _PR_SET_PDEATHSIG = 1
 _helpers: list[subprocess.Popen[bytes]] = []  # kept, since Python warns of one that is dropped
 _CLEAN_UP = 'read -r _; kill -9 "-$0" 2>/dev/null; rm -rf -- "$1"'
@@ -98,27 +97,16 @@ def _answer(
 
 def _load(program: Program, scratch: Path) -> Experiment:
     if isinstance(program.experiment, str):
-        with _few_collections():
+        with few_collections():
             experiment = resolve_experiment(program.experiment, Path())
     else:
         experiment = unpack(program.experiment, scratch)
     if experiment.version != program.version:
         raise ValueError(f"its sampling version here is {experiment.version}")
     if experiment.warm_up:
-        with _one_compiler(experiment.name), _few_collections():
+        with _one_compiler(experiment.name), few_collections():
             experiment.warm_up()
     return experiment
-
-
-@contextmanager
-def _few_collections() -> Iterator[None]:
-    """Loading makes many objects and little garbage; searching them takes a fifth of its time."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(OBJECTS_PER_COLLECTION)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 @contextmanager
