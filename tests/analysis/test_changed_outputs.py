@@ -9,12 +9,12 @@ import pytest
 import xarray as xr
 
 import sparsesweep as ss
-from sweepstore import dataset
 from sweepstore.backend import LocalBackend
 from sweepstore.blocks import Block, commit_block
 from sweepstore.layout import Layout, Schema
 from sweepstore.output import Output
 from sweepstore.plans import update_layout
+from sweepstore.views import dataset
 
 NAN = np.nan
 

@@ -21,7 +21,7 @@ from sparsesweep.sweep.worker import sharing
 from sweepstore.backend import open_backend
 from sweepstore.plans import read_layout
 from sweepstore.runs import RunNotes
-from sweepstore.survey import errors
+from sweepstore.views.survey import errors
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
 

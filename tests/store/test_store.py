@@ -10,12 +10,12 @@ import xarray as xr
 from sweep_helpers import assert_same_outcomes, run, workflow
 
 import sparsesweep as ss
-from sweepstore import dataset
 from sweepstore.backend import LocalBackend
 from sweepstore.blocks import Block, commit_block, read_block
 from sweepstore.layout import Layout, Schema
 from sweepstore.output import Output, Status
 from sweepstore.plans import read_layout, update_layout
+from sweepstore.views import dataset
 
 SCHEMA = Schema((2, 2), {"x": Output()}, {})
 SWEEP = workflow(k=[1, 2, 3]) | {"block": {"k": 2, "trial": 2}}

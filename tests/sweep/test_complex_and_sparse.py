@@ -13,7 +13,7 @@ from sweep_helpers import assert_same_outcomes, workflow
 
 import sparsesweep as ss
 from sparsesweep.sweep.worker.collector import Collector
-from sweepstore import dataset
+from sweepstore.views import dataset
 
 NAN = complex(np.nan, np.nan)
 

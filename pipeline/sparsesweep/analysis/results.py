@@ -13,7 +13,7 @@ import xarray as xr
 
 from sparsesweep.experiment.catalogue import recorded_experiment
 from sparsesweep.experiment.definition import Experiment
-from sweepstore.dataset import open_results
+from sweepstore.views.dataset import open_results
 
 __all__ = ["Results", "as_dataset", "evaluated", "open_results", "with_symbols"]
 

@@ -31,8 +31,8 @@ from sweepstore.blocks import Block
 from sweepstore.layout import Index, Layout, Schema
 from sweepstore.output import Status
 from sweepstore.plans import find_layout, read_layout
-from sweepstore.survey import Survey, count_statuses, selected_cells, survey
 from sweepstore.trials import Trials
+from sweepstore.views.survey import Survey, count_statuses, selected_cells, survey
 
 
 @dataclass

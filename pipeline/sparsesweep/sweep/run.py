@@ -33,7 +33,7 @@ from sweepstore.layout import Layout, Schema
 from sweepstore.output import Status
 from sweepstore.plans import read_layout, update_layout
 from sweepstore.runs import RunNotes
-from sweepstore.survey import Survey
+from sweepstore.views.survey import Survey
 
 if TYPE_CHECKING:
     import xarray as xr

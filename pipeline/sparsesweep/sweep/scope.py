@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sweepstore.layout import Index, Layout, taken
 from sweepstore.output import Status
-from sweepstore.survey import Selection
+from sweepstore.views.survey import Selection
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from sweepstore.layout import Layout, Value, cell_name
 from sweepstore.output import Status
 from sweepstore.plans import read_layout
 from sweepstore.runs import SILENT_SECONDS, all_runs, open_runs
-from sweepstore.survey import errors, survey
+from sweepstore.views.survey import errors, survey
 
 Store = str | os.PathLike[str]
 

@@ -23,7 +23,7 @@ from sparsesweep.sweep.worker.task import Report, Task, compute_block, leave_run
 from sweepstore.errors import StoreError
 from sweepstore.layout import Index, Schema
 from sweepstore.output import Status
-from sweepstore.survey import Survey, selected_cells
+from sweepstore.views.survey import Survey, selected_cells
 
 PASSES = 5
 TASKS_PER_THREAD = 2

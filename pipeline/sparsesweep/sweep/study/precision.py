@@ -16,8 +16,8 @@ from sparsesweep.analysis.statistics.outcomes import outcomes, own_criterion, ta
 from sparsesweep.experiment.definition import Experiment
 from sparsesweep.sweep.scope import Scope
 from sweepstore.backend import Backend
-from sweepstore.dataset import read_dataset
 from sweepstore.output import Status
+from sweepstore.views.dataset import read_dataset
 
 FIRST_CHECKPOINT, GROWTH = 10, 1.25
 TAIL = 0.025 * ADAPTIVE_TAIL_SHARE

@@ -27,8 +27,8 @@ from sweepstore.layout import Derived, Index, Schema, Value
 from sweepstore.output import Status
 from sweepstore.plans import read_layout
 from sweepstore.runs import RunNotes
-from sweepstore.survey import Selection, Survey, survey
 from sweepstore.trials import Trials
+from sweepstore.views.survey import Selection, Survey, survey
 
 COMMIT_SECONDS = 5
 NOTE_SECONDS = 2

@@ -14,7 +14,7 @@ from sweepstore.layout import Index, Layout, Schema
 from sweepstore.output import Status
 from sweepstore.plans import read_layout, update_layout
 from sweepstore.runs import RunNotes
-from sweepstore.survey import count_statuses
+from sweepstore.views.survey import count_statuses
 
 
 class Writer:

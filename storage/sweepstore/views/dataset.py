@@ -28,7 +28,7 @@ from sweepstore.metadata import (
     root_attributes,
 )
 from sweepstore.plans import read_layout
-from sweepstore.survey import errors
+from sweepstore.views.survey import errors
 
 LISTED_ERRORS = 1000
 _VERSIONS = "_code_version"
