@@ -140,7 +140,10 @@ def _nonzero(sizes: Floats) -> Floats:
 
 
 def _least_squares(A: Array, y: Array) -> Array:
-    """By the smaller of AᴴA and AAᴴ, or by a rank-revealing QR if that is nearly singular."""
+    """By the smaller of AᴴA and AAᴴ, or by a rank-revealing QR if that is nearly singular.
+
+    Unlike the factors in `recovery`, it takes complex columns, and more of them than rows.
+    """
     adjoint, is_tall = A.conj().T, len(A) >= A.shape[1]
     potrf, potrs = get_lapack_funcs(("potrf", "potrs"), (A,))
     factor, failed = potrf(adjoint @ A if is_tall else A @ adjoint, lower=True, clean=False)
