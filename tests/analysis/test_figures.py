@@ -33,6 +33,13 @@ def test_figure3_shows_each_alpha_and_level():
     np.testing.assert_allclose(curves, [[2 / 3, 0, 0], [1, 1, 0]])
 
 
+def test_an_open_extended_support_does_not_stretch_the_levels():
+    data = stability(alpha=2.0, k=[1, 5])
+    data["least_excess"] = data.support_excess
+    data["support_excess"] = data.support_excess + 36 * (data.k == 1)
+    assert ss.analysis.stability_probabilities(data).max_excess[-2] == 8
+
+
 def test_figure4_puts_alpha_on_an_inverse_axis():
     data = stability(alpha=[1, 2, np.inf])
     data["support_excess"] = data.support_excess.where(data.alpha < 3, 20)

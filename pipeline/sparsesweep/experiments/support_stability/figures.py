@@ -49,7 +49,9 @@ def figures(
 def stability_probabilities(results: Results) -> xr.Dataset:
     """The probabilities behind both figures: s_e in steps of √(n/10) (the paper has 10), and ∞."""
     results = analysis.as_dataset(results)
-    largest = float(analysis.evaluated(results.support_excess.fillna(0).max()))
+    # Where J is open, the most that the excess can be is often n − k, and would stretch the scale.
+    least = results.get("least_excess", results.support_excess).fillna(results.support_excess)
+    largest = float(analysis.evaluated(least.fillna(0).max()))
     step = math.ceil(max(1, math.sqrt(_columns(results).max() / 10), largest / 50))
     levels = set(range(0, int(largest) + step, step)).union(*map(_paper_levels, _columns(results)))
     return ss.success_probability(results, max_excess=[*sorted(levels), math.inf])
