@@ -11,6 +11,7 @@ import xarray as xr
 
 import sparsesweep as ss
 from sparsesweep import analysis
+from sparsesweep.experiments.recovery_theory import describe_model
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,6 +37,12 @@ _MOST_TAUS = 5  # panels of one instance
 
 def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
     """Those figures that the swept parameters allow."""
+    for name, figure in _figures(results):
+        analysis.add_caption(figure, describe_model(results))
+        yield name, figure
+
+
+def _figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
     results = results.copy()
     for name in _LABELS.keys() & results.variables.keys():
         results.variables[name].attrs["symbol"] = _LABELS[name]
