@@ -53,6 +53,17 @@ def test_all_algorithms_see_one_instance_and_share_a_panel(client, tmp_path):
     assert threshold.get_xdata()[0] == pytest.approx(0.38569, abs=1e-5)
 
 
+def test_a_diverged_algorithm_does_not_flatten_the_other_curves(client, tmp_path):
+    coherent = {"matrix": "correlated", "correlation": 0.9, "snr": 30, "lam": 0.5}
+    study = workflow(NAME, 2, n=60, m=30, k=[2, 4], algorithm=["amp", "lasso"], **coherent)
+    results = ss.run(study, tmp_path / "s", client, progress=False)
+    assert (results.result_snr.sel(algorithm="amp") < -100).all()
+    drawn = dict(figures(results))
+    np.testing.assert_array_equal(drawn["snr"].axes[0].lines[0].get_ydata(), -10)
+    assert "below −10 dB" in drawn["snr"].texts[-1].get_text().replace("\n", " ")
+    assert drawn["lasso"].axes[0].get_yscale() == "log"
+
+
 @pytest.mark.parametrize("trial", range(4))
 def test_what_basis_pursuit_infers_is_what_it_would_compute(trial, monkeypatch):
     ks, recover, solved = list(range(2, 22, 2)), ss.recover, []
@@ -95,7 +106,15 @@ def test_the_lasso_meets_state_evolution(client, tmp_path):
 def test_predictions_are_withheld_where_they_do_not_apply():
     point = functools.partial(predictions.Point, algorithm="lasso", n=512, m=200, k=10, lam=1)
     assert predictions.above_wainwright(point()) == pytest.approx(200 - 20 * np.log(502))
-    assert np.isnan(predictions.above_wainwright(point(algorithm="omp")))
+    assert predictions.above_wainwright(point(lam=20, noise_level=0.1)) > 0
+    for other in (
+        {"algorithm": "omp"},
+        {"signal": "gaussian"},  # some values are below λ
+        {"lam": 100},  # λ/m is near the values
+        {"lam": 20, "noise_level": 0.2},  # the threshold is 1 + σ²m²/(λ²k) = 1.4 times higher
+        {"lam": 20, "snr": 20},
+    ):
+        assert np.isnan(predictions.above_wainwright(point(**other)))
     assert np.isnan(predictions.transition("k", point(snr=20)))
     for other in ({"matrix": "correlated"}, {"noise": "impulsive"}, {"signal": "compressible"}):
         assert np.isnan(predictions.state_evolution("mse", point(**other)))
