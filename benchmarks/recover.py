@@ -10,6 +10,7 @@ from benchmarks import peers
 from benchmarks.timing import command_line_seconds, heading, row, timed
 from sparsesweep.experiments.phase_transition import trial as transition
 from sparsesweep.experiments.recovery_instances import draw_phi, draw_x0
+from sparsesweep.experiments.recovery_ratios import shape, sparsity
 from sparsesweep.recovery.norms import norm
 from sparsesweep.recovery.precompile import warm_up
 
@@ -93,10 +94,10 @@ def phase_transition():
         sweep = partial(transition.phase_transition, draws, n=n, delta=delta, rho=rhos)
         verdicts, seconds = timed(lambda sweep=sweep: dict(sweep()), 3)
         peer_seconds = 0.0
-        m, _ = transition.shape("gaussian", None, n, delta)
+        m, _ = shape("gaussian", None, n, delta)
         Phi = draw_phi(draws, "gaussian", m, n)
         for cell, rho in enumerate(rhos):
-            x0 = draw_x0(draws, Phi)(transition.sparsity(m, None, rho))
+            x0 = draw_x0(draws, Phi)(sparsity(m, None, rho))
             y = Phi @ x0
             x = ss.recover(Phi, y).x
             assert verdicts[cell]["success"] == np.allclose(x, x0)

@@ -3,8 +3,9 @@ import pytest
 import scipy.optimize
 
 import sparsesweep as ss
-from sparsesweep.experiments.phase_transition.trial import phase_transition, shape
+from sparsesweep.experiments.phase_transition.trial import phase_transition
 from sparsesweep.experiments.recovery_instances import draw_phi, draw_x0
+from sparsesweep.experiments.recovery_ratios import shape
 
 
 def workflow(trials, **parameters):

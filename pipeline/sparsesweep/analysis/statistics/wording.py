@@ -12,7 +12,10 @@ import xarray as xr
 
 
 def in_words(criterion: object, results: xr.Dataset, given: Mapping[str, Any] | None = None) -> str:
-    """An output's description, or a function's docstring or formula; empty if nothing is known."""
+    """An output's description, or a function's docstring or formula; empty if nothing is known.
+
+    A last sentence "With `keyword`, ..." is left out unless that keyword is set.
+    """
     if isinstance(criterion, str):
         return _description(results, criterion) or f"The output named {criterion} is true."
     if not callable(criterion):
@@ -22,6 +25,8 @@ def in_words(criterion: object, results: xr.Dataset, given: Mapping[str, Any] | 
     fixed = ", ".join(f"{name} = {v!s}" for name, v in values.items() if np.isscalar(v))
     paragraph = (inspect.getdoc(criterion) or "").split("\n\n")[0] * inspect.isroutine(criterion)
     words = " ".join(paragraph.replace("`", "").split()) or _formula(criterion)
+    for unused in (name for name, value in values.items() if value is None):
+        words = words.partition(f" With {unused},")[0]
     return f"{words} Here {fixed}.".strip() if fixed else words
 
 

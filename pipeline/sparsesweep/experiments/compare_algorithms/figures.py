@@ -32,24 +32,24 @@ _DONOHO_TANNER = "Donoho–Tanner"
 
 
 def figures(results: xr.Dataset) -> Figures:
-    """Success where there is any; and for inexact answers, their SNR, signs and supports."""
+    """Success where there is any; and for inexact answers, their signs, supports and SNR."""
     results = instances.with_columns(results)
     table = ss.success_probability(results, success)
     rows, sparsity = (_swept(table, names) for names in (("delta", "m"), ("rho", "k")))
     is_exact = bool(predictions.each(predictions.is_noiseless, table).all())
     if is_exact or table["successes"].any():
         if rows and sparsity and table.sizes[sparsity] >= _LEAST_FOR_CROSSING:
-            yield from _transitions(results, rows, sparsity)
+            yield from _transitions(results, table, rows, sparsity)
         else:
             yield from _curves("probability", table, _probability)
-    if not is_exact:
-        yield from _curves("snr", _floored(ss.mean_output(results, "result_snr")), _snr)
     if not is_exact or "lasso" in results["algorithm"]:
         signs = ss.success_probability(results, "exact_signs")
         if signs["successes"].any():
             yield from _curves("exact-signs", signs, _exact_signs)
     if "lasso" in results["algorithm"]:
         yield from _lasso(results)
+    if not is_exact:
+        yield from _curves("snr", _floored(ss.mean_output(results, "result_snr")), _snr)
 
 
 def _swept(table: xr.Dataset, names: tuple[str, ...]) -> str | None:
@@ -74,13 +74,13 @@ def _curves(stem: str, table: xr.Dataset, panel: Panel, dims: Any = None) -> Fig
     return analysis.each_figure(stem, table, dims, draw)
 
 
-def _transitions(results: xr.Dataset, rows: str, sparsity: str) -> Figures:
+def _transitions(results: xr.Dataset, table: xr.Dataset, rows: str, sparsity: str) -> Figures:
     found, grid = ss.crossing(results, sparsity, success=success), results[sparsity]
     found = found.assign(found[["lower", "upper"]].clip(float(grid.min()), float(grid.max())))
 
     def panel(part: xr.Dataset, x: Hashable, ax: Axes) -> None:
         analysis.plot_curves(part["crossing"], x, lower=part["lower"], upper=part["upper"], ax=ax)
-        ax.set_ylabel(f"{analysis.symbol(grid)} at which half the trials succeed")
+        ax.set_ylabel(f"{analysis.symbol(grid)}\nat which half the trials succeed")
         curve = predictions.each(partial(predictions.transition, sparsity), part)
         analysis.plot_prediction(curve, x, ax=ax, label=_DONOHO_TANNER, color=analysis.ink())
 
@@ -90,7 +90,8 @@ def _transitions(results: xr.Dataset, rows: str, sparsity: str) -> Figures:
         *(dim for dim in others if found.sizes[dim] <= _MOST_PANELS or dim == "algorithm"),
     ]
     for name, figure in _curves("transitions", found, panel, dims[:3]):
-        analysis.add_caption(figure, f"Success: {success.__doc__} 95% intervals.".replace("`", ""))
+        trials = f"95% intervals from {int(table['trials'].max())} trials a point."
+        analysis.add_caption(figure, f"Success: {table.attrs['success']} {trials}")
         yield name, figure
 
 

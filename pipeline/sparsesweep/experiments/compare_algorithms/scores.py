@@ -33,7 +33,7 @@ def outputs() -> dict[str, ss.Output | str]:
 
 
 def success(results: xr.Dataset, max_error: Any = 0.01) -> xr.DataArray:
-    """‖x − x⁰‖₂ ≤ `max_error`·‖x⁰‖₂, by default 1%."""
+    """‖x − x⁰‖₂ ≤ `max_error`·‖x⁰‖₂."""
     return results["relative_error"] <= xr.DataArray(max_error)
 
 

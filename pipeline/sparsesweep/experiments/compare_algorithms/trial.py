@@ -14,13 +14,17 @@ from sparsesweep.core.operators import Array, MatrixLike
 from sparsesweep.experiments import recovery_instances as instances
 from sparsesweep.experiments.compare_algorithms import methods, scores
 from sparsesweep.experiments.compare_algorithms.figures import figures
-from sparsesweep.experiments.phase_transition.trial import Delta, Rho, shape, sparsity
+from sparsesweep.experiments.recovery_ratios import LABELS, Delta, Rho, shape, sparsity
 
 _FINITE = Field(allow_inf_nan=False)
 Lam = Annotated[float, _FINITE, Field(gt=0, description="λ of the lasso, ½‖y − Φx‖² + λ‖x‖₁")]
 Alpha = Annotated[float, Field(ge=1, description="basis pursuit bounds ‖Φx − y‖_α; 1 to inf")]
 TauRatio = Annotated[float, _FINITE, Field(ge=0, description="that bound, over ‖w‖_α")]
-SYMBOLS = instances.SYMBOLS | {"lam": "λ", "result_snr": "SNR of x (dB)", "mse": "‖x − x⁰‖²/n"}
+SYMBOLS = (
+    instances.SYMBOLS
+    | LABELS
+    | {"k": "sparsity $k$", "lam": "λ", "result_snr": "SNR of x (dB)", "mse": "‖x − x⁰‖²/n"}
+)
 
 
 def compare_algorithms(own: Mapping[str, Callable[..., Any]]) -> ss.Experiment:

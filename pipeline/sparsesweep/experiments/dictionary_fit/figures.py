@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 __all__ = ["plot_atoms"]
-MAX_PANELS = 6
+MAX_FIGURES, MAX_PANELS = 4, 6
 MAX_CURVES = 48  # of one panel in a sweep's figure
 _FILLED = 0.85  # the share of its cell that a curve spans
 
@@ -88,22 +88,24 @@ def figures(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
     for name in "omp_error", "unused_atoms":
         if analysis.evaluated((results[name] > 0).any()):
             yield from analysis.mean_figures(ss.mean_output(results, name))
-    if "learned" in results and (cells := list(_cells_with_atoms(results))):
-        figure, axes = analysis.fill_panels(cells, _plot_cell, sharey=False)
+    cells = list(_cells_with_atoms(results)) if "learned" in results else []
+    for start in range(0, min(len(cells), MAX_FIGURES * MAX_PANELS), MAX_PANELS):
+        some = cells[start : start + MAX_PANELS]
+        figure, axes = analysis.fill_panels(some, _plot_cell, sharey=False)
         is_cut = any(len(ax.lines) == MAX_CURVES for ax in axes)
         which = f"Up to {MAX_CURVES} atoms" if is_cut else "Atoms"
-        analysis.add_caption(
-            figure, f"{which} of one trial, the most used first, each to its own scale."
-        )
-        yield "atoms", figure
+        caption = f"{which} of one trial, the most used first, each to its own scale."
+        if len(some) < len(cells):
+            caption += f" Settings {start + 1} to {start + len(some)} of {len(cells)}."
+        analysis.add_caption(figure, caption)
+        yield f"atoms-{1 + start // MAX_PANELS}" if start else "atoms", figure
 
 
 def _cells_with_atoms(results: xr.Dataset) -> Iterator[tuple[str, xr.DataArray]]:
-    """The first finished trial of a few settings, spread over those that have one."""
+    """The first finished trial of each setting that has one."""
     has_atoms = analysis.evaluated(results.learned.isel(row=0, atom=0).notnull())
     cells = [cell for cell in analysis.slices(has_atoms, ["trial"]) if cell[1].any()]
-    for number in np.unique(np.linspace(0, len(cells) - 1, min(len(cells), MAX_PANELS)).round()):
-        title, trials = cells[int(number)]
+    for title, trials in cells:
         first = trials.isel(trial=int(trials.values.argmax()))
         yield title, results.learned.sel({dim: first[dim] for dim in has_atoms.dims})
 

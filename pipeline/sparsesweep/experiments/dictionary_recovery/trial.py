@@ -84,7 +84,7 @@ def memory(
 
 
 def success(results: xr.Dataset, max_error: float | xr.DataArray | None = None) -> xr.DataArray:
-    """Every atom is found or, if `max_error` is given, ‖D − D°‖_F is at most that.
+    """Every atom is found. With `max_error`, only a distance from D° of at most that counts.
 
     A run that did not converge is undecided (NaN): it neither succeeds nor fails.
     """

@@ -34,7 +34,7 @@ def memory(
 
 
 def success(results: xr.Dataset, max_error: Any = None) -> xr.DataArray:
-    """The support is J, with the right signs on I; or, if it is given, error ≤ `max_error`."""
+    """The support is J, with the right signs on I. With `max_error`, only error ≤ that counts."""
     if max_error is not None:
         return results["error"] <= xr.DataArray(max_error)
     return results["predicted_support"].where(results["signs_recovered"] != 0, 0)

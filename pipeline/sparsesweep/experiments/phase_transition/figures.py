@@ -13,6 +13,7 @@ from sparsesweep import analysis
 from sparsesweep.analysis.statistics.curves import zero_of_falling
 from sparsesweep.core.arrays import Floats
 from sparsesweep.experiments import recovery_theory as theory
+from sparsesweep.experiments.recovery_ratios import LABELS
 from sparsesweep.experiments.recovery_theory import sources
 
 if TYPE_CHECKING:
@@ -24,11 +25,6 @@ __all__ = ["plot_phase_transition"]
 _CURVE_POINTS = 200
 _MOST_CURVES = 12
 _PREDICTED = "predicted transition"
-_LABELS = {
-    "delta": "undersampling $δ = m/n$",
-    "rho": "sparsity $ρ$ = non-zeros/$m$",
-    "m": "measurements $m$",
-}
 
 
 def figures(
@@ -82,7 +78,7 @@ def plot_phase_transition(probabilities: xr.Dataset, *, ax: Axes | None = None) 
     others = [dim for dim in table.dims if dim not in (rows, sparsity)]
     if len(others) > 1:
         raise ValueError(f"too many dimensions to draw, {others}; pick values with .sel()")
-    labels = _LABELS | {"k": theory.k_label(table)}
+    labels = LABELS | {"k": theory.k_label(table)}
     if len(swept) == 1:
         ax = analysis.plot_probability(table, swept[0], ax=ax)
         for _, curve in analysis.slices(table, [rows, sparsity]):

@@ -3,46 +3,21 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Iterator
-from typing import Annotated, Any, get_args
+from typing import Any, get_args
 
 import xarray as xr
-from pydantic import Field
 
 import sparsesweep as ss
 from sparsesweep.core.arrays import Floats
 from sparsesweep.experiments import recovery_instances as instances
 from sparsesweep.experiments.phase_transition.figures import figures
-
-Delta = Annotated[float, Field(gt=0, allow_inf_nan=False, description="m/n, in place of m")]
-Rho = Annotated[
-    float,
-    Field(ge=0, allow_inf_nan=False, description="non-zeros/m, in place of k"),
-]
+from sparsesweep.experiments.recovery_ratios import Delta, Rho, shape, sparsity
 
 OUTPUTS: dict[str, ss.Output | str] = {
     "success": "x⁰ is the unique solution of basis pursuit",
     "answered_by": ss.Output("the solver that answered", categories=get_args(ss.recovery.Solver)),
 }
-
-
-def nearest(value: float) -> int:
-    """Round halves up, whichever way the product's last bit fell."""
-    return math.floor(round(value, 9) + 0.5)
-
-
-def shape(
-    matrix: instances.MatrixOrName, m: int | None, n: int | None, delta: float | None
-) -> tuple[int, int]:
-    if delta is not None:
-        m = nearest(delta * instances.matrix_shape(matrix, 1, n, fewer_rows=True)[1])
-    return instances.matrix_shape(matrix, m, n, fewer_rows=True)
-
-
-def sparsity(m: int, k: int | None, rho: float | None, group_size: int | None = None) -> int:
-    """k counts groups, and ρ entries."""
-    return (k or 0) if rho is None else nearest(rho * m / (group_size or 1))
 
 
 @functools.cache
