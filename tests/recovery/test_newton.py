@@ -8,10 +8,12 @@ import sparsesweep as ss
 from sparsesweep.models.ensembles import draw_matrix
 from sparsesweep.recovery.problem import Problem
 from sparsesweep.recovery.solvers.linear_algebra import cholesky_solve
+from sparsesweep.recovery.solvers.newton import method
 from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColumns
 from sparsesweep.recovery.solvers.newton.complement import Complement, cheaper_columns
-from sparsesweep.recovery.solvers.newton.loss_tangent import tangent, units
+from sparsesweep.recovery.solvers.newton.loss_tangent import Curve, tangent, units
 from sparsesweep.recovery.solvers.verdicts import by_newton
+from sparsesweep.recovery.tolerances import CLEAR_ROUGH_PIVOT, SAFETY
 
 ALPHAS = [1.01, 1.5, 2.0, 3.0, 100.0]
 
@@ -110,6 +112,37 @@ def test_the_system_off_the_active_set_gives_the_same_step():
     assert np.linalg.norm(move.dx[occupied] - exact) < 0.02 * np.linalg.norm(exact)
     assert move.du == pytest.approx(A @ move.dx[occupied], abs=1e-4)
     assert move.dp @ A + excess[occupied] == pytest.approx(move.left[occupied], abs=1e-3)
+
+
+@pytest.mark.parametrize("mixing", [0, 1.02, 1.05])
+def test_equal_columns_do_not_look_independent_from_off_the_active_set(mixing):
+    Phi = np.random.default_rng(0).standard_normal((240, 260))
+    Phi[:, 1] = Phi[:, 0]
+    Phi[1:] -= mixing * Phi[:-1]  # ill-conditioned, though no pivot of ΦΦᵀ shows it
+    columns = cheaper_columns(ActiveColumns(Phi), 220, 41)
+    assert isinstance(columns, Complement)
+    columns.reset(np.arange(200))
+    assert columns.lengths_and_pivot()[1] < CLEAR_ROUGH_PIVOT / SAFETY
+
+
+def test_margins_are_judged_by_the_distance_of_the_true_residual(monkeypatch):
+    curves, errors, proved = [], [], method._proved
+
+    def recorded_curve(*start):
+        curves.append(Curve(*start))
+        return curves[-1]
+
+    def checked(at, distance, converged):
+        problem, curve = at.problem, curves[-1]
+        r = problem.y - problem.Phi @ at.x
+        errors.append(tangent(at.p, r, curve.nu, curve.rho, problem.alpha, 1e-3)[3] - distance)
+        return proved(at, distance, converged)
+
+    monkeypatch.setattr(method, "Curve", recorded_curve)
+    monkeypatch.setattr(method, "_proved", checked)
+    ss.certificate_path(*gaussian(240, 260, 150), [40 / i for i in range(1, 40)])
+    assert len(errors) > 30
+    assert max(errors) < 1e-12
 
 
 @pytest.mark.parametrize("ensemble", ["gaussian", "rademacher", "partial-hadamard", "partial-dct"])

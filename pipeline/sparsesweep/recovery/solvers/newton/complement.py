@@ -8,7 +8,7 @@ further rows of great weight. That is a system of the same form as the one on J.
 from typing import cast
 
 import numpy as np
-from scipy.linalg import blas, qr
+from scipy.linalg import blas, cho_solve, qr
 
 from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.recovery.norms import largest
@@ -35,12 +35,13 @@ class Complement(ActiveColumns):
         stacked, L = np.empty((n, n), np.float32), R.T.astype(np.float32)
         Psi = stacked[:m]
         Psi[:] = Phi
-        # Any vectors span the null space once they are projected on it.
-        some = np.random.default_rng(0).standard_normal((n, n - m), np.float32)
-        images = Psi @ some
         for transposed in (1, 0):  # Ψᵀ = Φᵀ(LLᵀ)⁻¹, in place
             blas.strsm(1.0, L, Psi.T, side=1, lower=1, trans_a=transposed, overwrite_b=1)
-        N = qr(some - Psi.T @ images, mode="economic", check_finite=False)[0]
+        # Any vectors span the null space once they are projected on it. That takes double
+        # precision, since N decides whether Φ_J is injective.
+        some = np.random.default_rng(0).standard_normal((n, n - m))
+        some -= Phi.T @ cho_solve((R.T, True), Phi @ some, check_finite=False)
+        N = qr(some, mode="economic", check_finite=False)[0]
         self.N, self.unit = N.astype(float, "C"), float(np.linalg.norm(Psi)) / np.sqrt(m)
         stacked[m:] = self.unit * N.T
         self.lengths = np.sqrt(np.einsum("ij,ij->j", Phi, Phi))

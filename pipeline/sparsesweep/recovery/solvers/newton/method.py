@@ -77,7 +77,13 @@ def settle(
         if progress.slow:
             curve.sharpen()
         if len(leaving) == 0 and (error <= tuning.CONVERGED or progress.idle):
-            exact, found = at.exact, _proved(at, distance)
+            exact, converged = at.exact, distance <= tuning.CONVERGED
+            if not exact:
+                # An r that was updated in float32 can seem far nearer to the curve than it is.
+                at.refresh()
+                distance = curve.touch(at.p, at.r)
+                error = max(error, distance)
+            found = _proved(at, distance, converged)
             # An η that was only updated may have hidden a column that must enter.
             done = found.sharp or found.settled if found else exact
             if done or progress.idle or not progress.may_polish():
@@ -115,19 +121,18 @@ def _step(at: Iterate, curve: Curve, error: float, changes: bool, first: bool) -
     return True
 
 
-def _proved(at: Iterate, distance: float) -> Solution | Stop:
+def _proved(at: Iterate, distance: float, converged: bool) -> Solution | Stop:
     """Prove the iterate. It is sharp if its margins are far beyond what its errors could change.
 
-    `distance` is its distance from the curve.
+    Its r and η must be fresh from the data, and so must its `distance` from the curve.
     """
-    at.refresh()
     problem, columns, x, p, r, eta = at.problem, at.columns, at.x, at.p, at.r, at.eta
     miss = max(largest(at.excess()), SUM_ERROR)
     if (clean := without_dust(problem, x)) is not x:
         x, r = clean, problem.y - columns.times(clean)
     size = 1.0
     if problem.homogeneous:
-        exact_r = r if distance <= tuning.CONVERGED else clean_residual(problem, x)
+        exact_r = r if converged else clean_residual(problem, x)
         size = problem.tau / (norm(exact_r, problem.alpha) or math.nan)
     if not (found := prove_products(problem, size * x, p, size * r, eta.copy())):
         return found
