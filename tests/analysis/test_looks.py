@@ -1,5 +1,8 @@
 """What a reader of a figure can tell, and that the user's style and text are left as they are."""
 
+import functools
+import operator
+
 import matplotlib as mpl
 import matplotlib.style
 import numpy as np
@@ -101,10 +104,28 @@ def explained(r, tolerance=2):
         (explained, {"tolerance": 5}, "The error is below tolerance. Here tolerance = 5."),
         (explained, {"tolerance": [1, 5]}, "The error is below tolerance."),
         (eval("lambda r: r.error < 1"), {}, ""),
+        (eval("lambda r, most=1: r.error < most"), {}, ""),
+        (functools.partial(small, tolerance=3), {}, "error < tolerance * k. Here tolerance = 3."),
+        (operator.itemgetter("success"), {}, ""),
     ],
 )
 def test_a_table_says_what_success_means(criterion, keywords, words):
     assert ss.success_probability(sweep(), criterion, **keywords).attrs["success"] == words
+
+
+def test_close_values_keep_their_own_entries_titles_ticks_and_predictions():
+    alphas, texts = [1, 1.0001, 1.0004, np.inf], ["1", "1.0001", "1.0004", "∞"]
+    values = xr.DataArray(np.ones((2, 4)), {"k": [1, 2], "alpha": alphas})
+    ax = ss.analysis.plot_curves(values, "k", ax=Figure().subplots())
+    assert [text.get_text() for text in ax.get_legend().texts] == texts
+    ss.analysis.plot_prediction(values.sel(alpha=[1.0001]), "k", ax=ax)
+    assert ax.lines[-1].get_color() == ax.lines[1].get_color()
+    assert [title for title, _ in ss.analysis.slices(values, ["k"])] == [f"α = {t}" for t in texts]
+
+    ax = ss.analysis.plot_curves(values, "alpha", ax=Figure().subplots())
+    assert [tick.get_text() for tick in ax.get_xticklabels()] == texts
+    ss.analysis.plot_prediction(values.sel(k=1, alpha=[1, 1.0001]), "alpha", ax=ax)
+    assert list(ax.lines[-1].get_xdata()) == [0, 1]
 
 
 def test_a_prediction_takes_the_colour_of_its_curve():

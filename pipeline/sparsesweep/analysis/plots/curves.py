@@ -15,15 +15,16 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
-from sparsesweep.analysis.axes import in_order, is_categorical, is_numeric, values_of
+from sparsesweep.analysis.axes import in_order, is_categorical, is_numeric
 from sparsesweep.analysis.complex_values import require_real
 from sparsesweep.analysis.plots.labels import (
     add_caption,
     described_table,
+    digits_needed,
     entry,
     names_itself,
     symbol,
-    value_text,
+    tick_labels,
 )
 from sparsesweep.analysis.plots.layout import axes_or_new, slices, tried
 from sparsesweep.analysis.plots.legends import add_legend, measured
@@ -66,7 +67,8 @@ def plot_curves(
     require_dims(data["_y"], [x], most=2)
     data, panel = in_order(data, x), measured(ax)
     places, joined = place(ax, "x", data[x]), not is_categorical(data[x])
-    panel.ticks = [] if is_numeric(data[x]) else list(map(value_text, values_of(data[x])))
+    panel.ticks = [] if is_numeric(data[x]) else tick_labels(data[x])
+    panel.tick_digits = digits_needed(data[x])
     curves = [curve for _, curve in slices(data, [x])]
     for number, (curve, look) in enumerate(zip(curves, _looks(ax, data, x), strict=True)):
         # A merged store has points that only other curves were run at.
@@ -108,9 +110,11 @@ def _looks(ax: Axes, data: xr.Dataset, x: Hashable) -> list[dict[str, Any]]:
         return [size | {key: value for key, value in look.items() if key != "color"}]
     values = data[others[0]]
     panel.parameter, panel.title = others[0], "" if names_itself(values) else symbol(values)
+    panel.digits = digits_needed(values)
+    entries = [entry(value, panel.digits) for value in values]
     looks = curve_looks(values.size, ordered=not is_categorical(values))
     # A legend would skip a label that is empty or starts with an underscore.
-    labels = [" " * (entry(value)[:1] in "_") + entry(value) for value in values]
+    labels = [" " * (text[:1] in "_") + text for text in entries]
     return [size | look | {"label": label} for look, label in zip(looks, labels, strict=True)]
 
 

@@ -136,7 +136,7 @@ def _transition_figures(results: xr.Dataset, criterion: Criterion, table: xr.Dat
         plot_curves(found["crossing"], x, lower=ends["lower"], upper=ends["upper"], ax=ax)
         ax.set_ylabel(f"{symbol(table[along])} at which half the trials succeed")
         success = f"Success: {table.attrs['success']} " if table.attrs["success"] else ""
-        add_caption(figure, f"{success}95% intervals.")
+        add_caption(figure, f"{success}95% intervals, cut off at the edges of the grid.")
         return figure
 
     found = crossing(results, str(along), success=criterion)

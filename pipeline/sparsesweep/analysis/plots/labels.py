@@ -18,6 +18,7 @@ from sweepstore.output import as_text
 _POINTS_PER_INCH = 72
 _LETTER_WIDTH, _LINE_HEIGHT = 0.56, 1.3  # in font sizes, on the generous side
 _MOST_CAPTION_LINES = 5
+DIGITS, _ALL_DIGITS = 4, 17  # significant ones: as a rule, and enough for any two floats
 _NAMES_OF_LAMBDA = ("lam", "lambda_", "lmbda")  # Python keeps its own
 
 
@@ -39,9 +40,23 @@ def symbol(values: xr.DataArray) -> str:
     return str(values.attrs.get("symbol", name.replace("_", " ")))
 
 
-def value_text(value: Any) -> str:
+def value_text(value: Any, digits: int = DIGITS) -> str:
     """A parameter's value, as a figure shows it."""
-    return f"{value:.4g}".replace("inf", "∞") if isinstance(value, float) else plain(value)
+    return f"{value:.{digits}g}".replace("inf", "∞") if isinstance(value, float) else plain(value)
+
+
+def digits_needed(parameter: xr.DataArray) -> int:
+    """How many tell its values apart, such as α = 1 and 1.0004."""
+    numbers = {value for value in values_of(parameter) if isinstance(value, float)}
+    for digits in range(DIGITS, _ALL_DIGITS):
+        if len({value_text(number, digits) for number in numbers}) == len(numbers):
+            return digits
+    return _ALL_DIGITS
+
+
+def tick_labels(parameter: xr.DataArray) -> list[str]:
+    digits = digits_needed(parameter)
+    return [value_text(value, digits) for value in values_of(parameter)]
 
 
 def names_itself(value: xr.DataArray) -> bool:
@@ -49,15 +64,16 @@ def names_itself(value: xr.DataArray) -> bool:
     return value.name == CASE and "=" in str(value.values)
 
 
-def entry(value: xr.DataArray) -> str:
+def entry(value: xr.DataArray, digits: int = DIGITS) -> str:
     """One value of a parameter, as a legend shows it."""
-    text = value_text(*values_of(value))
+    text = value_text(values_of(value)[0], digits)
     return text.replace("=", " = ") if names_itself(value) else text
 
 
-def setting(value: xr.DataArray) -> str:
+def setting(value: xr.DataArray, digits: int = DIGITS) -> str:
     """For example "α = ∞"."""
-    return entry(value) if names_itself(value) else f"{symbol(value)} = {entry(value)}"
+    text = entry(value, digits)
+    return text if names_itself(value) else f"{symbol(value)} = {text}"
 
 
 def described_table(table: xr.Dataset, has_intervals: bool) -> str:

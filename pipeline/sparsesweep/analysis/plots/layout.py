@@ -15,7 +15,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sparsesweep.analysis.axes import CASE, derived_parameters, is_categorical, is_numeric
-from sparsesweep.analysis.plots.labels import add_caption, described_table, setting, symbol
+from sparsesweep.analysis.plots.labels import (
+    add_caption,
+    described_table,
+    digits_needed,
+    setting,
+    symbol,
+)
 from sparsesweep.analysis.plots.legends import add_legend, measured
 from sparsesweep.analysis.plots.style import chosen_by_user, style
 from sparsesweep.analysis.results import evaluated
@@ -67,9 +73,10 @@ def axes_or_new(ax: Axes | None) -> Axes:
 def slices(data: Any, keep: Sequence[Hashable]) -> Iterator[tuple[str, Any]]:
     """Each slice of a Dataset or DataArray that has only the dimensions `keep`, with a title."""
     others = [dim for dim in data.dims if dim not in keep]
+    digits = {dim: digits_needed(data[dim]) for dim in others}
     for index in np.ndindex(*(data.sizes[dim] for dim in others)):
         part = data.isel(dict(zip(others, index, strict=True)))
-        yield ", ".join(setting(part[dim]) for dim in others), part
+        yield ", ".join(setting(part[dim], digits[dim]) for dim in others), part
 
 
 def tried(data: xr.Dataset) -> xr.DataArray:

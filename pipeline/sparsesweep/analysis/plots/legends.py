@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from sparsesweep.analysis.plots.labels import DIGITS
 from sparsesweep.analysis.plots.style import chosen_by_user, style, styled
 
 _MOST_ENTRIES_INSIDE = 4
@@ -24,8 +25,10 @@ class Measured:
 
     parameter: Hashable | None = None  # which tells the curves apart
     title: str = ""
+    digits: int = DIGITS  # of its entries
     colours: list[tuple[str, Any]] = field(default_factory=list)  # of each entry
     ticks: list[str] = field(default_factory=list)  # if the x-axis is not numeric
+    tick_digits: int = DIGITS
     has_intervals: bool = False
     predictions: dict[str, Line2D] = field(default_factory=dict)  # a sample line for each label
 

@@ -67,7 +67,7 @@ def _colour_of(prediction: xr.DataArray, panel: Measured) -> Any:
     if panel.parameter is None and panel.colours:
         return panel.colours[-1][1]
     if panel.parameter in prediction.coords and not prediction[panel.parameter].ndim:
-        return dict(panel.colours).get(entry(prediction[panel.parameter]), ink())
+        return dict(panel.colours).get(entry(prediction[panel.parameter], panel.digits), ink())
     return ink()
 
 
@@ -75,4 +75,4 @@ def _places(x: xr.DataArray, panel: Measured) -> Any:
     if not panel.ticks:
         return x.values
     positions = {tick: position for position, tick in enumerate(panel.ticks)}
-    return [positions.get(value_text(value), np.nan) for value in values_of(x)]
+    return [positions.get(value_text(value, panel.tick_digits), np.nan) for value in values_of(x)]

@@ -8,8 +8,8 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from sparsesweep.analysis.axes import is_numeric, values_of
-from sparsesweep.analysis.plots.labels import symbol, value_text
+from sparsesweep.analysis.axes import is_numeric
+from sparsesweep.analysis.plots.labels import symbol, tick_labels
 
 
 def _is_logarithmic(values: Any) -> bool:
@@ -24,7 +24,7 @@ def place(ax: Axes, which: str, values: xr.DataArray) -> Any:
     axis = ax.xaxis if which == "x" else ax.yaxis
     axis.set_label_text(symbol(values))
     if not is_numeric(values):
-        labels = [value_text(value) for value in values_of(values)]
+        labels = tick_labels(values)
         crowded = which == "x" and len(labels) * max(map(len, labels)) > 30
         slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if crowded else {}
         axis.set_ticks(range(values.size), labels, **slant)

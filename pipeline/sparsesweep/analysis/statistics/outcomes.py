@@ -291,7 +291,7 @@ def _refuse_word_comparison(condition: xr.DataArray) -> None:
 
 
 def _check_names(success: Criterion, criteria: Mapping[str, Any]) -> None:
-    if callable(success) and inspect.getfullargspec(success).varkw:
+    if not criteria or (callable(success) and inspect.getfullargspec(success).varkw):
         return
     known = arguments(success)[1:] if callable(success) else []
     for name in criteria:

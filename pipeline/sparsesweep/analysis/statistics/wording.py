@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -20,14 +21,19 @@ def in_words(criterion: object, results: xr.Dataset, given: Mapping[str, Any] | 
         return _description(results, criterion) or f"The output named {criterion} is true."
     if not callable(criterion):
         return ""
-    keywords = list(inspect.signature(criterion).parameters.values())[1:]
+    if isinstance(criterion, functools.partial) and not criterion.args:
+        return in_words(criterion.func, results, criterion.keywords | dict(given or {}))
+    try:
+        keywords = list(inspect.signature(criterion).parameters.values())[1:]
+    except (TypeError, ValueError):  # one written in C need not have a signature
+        return ""
     values = {p.name: p.default for p in keywords if p.default is not p.empty} | dict(given or {})
     fixed = ", ".join(f"{name} = {v!s}" for name, v in values.items() if np.isscalar(v))
     paragraph = (inspect.getdoc(criterion) or "").split("\n\n")[0] * inspect.isroutine(criterion)
     words = " ".join(paragraph.replace("`", "").split()) or _formula(criterion)
     for unused in (name for name, value in values.items() if value is None):
         words = words.partition(f" With {unused},")[0]
-    return f"{words} Here {fixed}.".strip() if fixed else words
+    return f"{words} Here {fixed}." if words and fixed else words
 
 
 def meaning(results: xr.Dataset, output: str) -> str:
