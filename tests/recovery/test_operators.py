@@ -13,7 +13,7 @@ from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 import sparsesweep as ss
 from sparsesweep.core import operators
-from sparsesweep.recovery import norm
+from sparsesweep.recovery import norm, stated
 
 
 @pytest.fixture
@@ -124,3 +124,24 @@ def test_functions_that_overwrite_reuse_arrays_and_declare_no_complex_type():
 def test_a_faulty_operator_is_named(forward, adjoint, named):
     with pytest.raises(ValueError, match=named):
         ss.recover(LinearOperator((8, 8), forward, adjoint), np.ones(8))
+
+
+def test_one_equation_in_small_units_counts_in_full():
+    rng = np.random.default_rng(0)
+    Phi, units = rng.standard_normal((100, 300)), np.append(1e-11, np.ones(99))
+    y = Phi[:, :5].sum(axis=1) + np.eye(100)[0]
+    x = ss.recover(aslinearoperator(units[:, None] * Phi), units * y).x
+    assert Phi @ x == pytest.approx(y, abs=1e-9)
+
+
+def test_single_precision_is_named_as_the_cause(monkeypatch):
+    monkeypatch.setattr(stated, "DENSE_LIMIT", 0)
+    A = np.random.default_rng(0).standard_normal((20, 40)).astype("f")
+    Phi = LinearOperator(A.shape, lambda x: A @ x.astype("f"), lambda p: p.astype("f") @ A)
+    with pytest.raises(ss.UnprovedError, match="float64"):
+        ss.recover(Phi, A[:, 0] + A[:, 1], 0.1)
+
+
+def test_an_image_must_be_flattened():
+    with pytest.raises(ValueError, match=r"pass y\.ravel\(\)"):
+        ss.recover(pylops.signalprocessing.DCT((4, 3)), np.ones((4, 3)))

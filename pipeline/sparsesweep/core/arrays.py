@@ -101,9 +101,11 @@ def vector_or_columns(value: ArrayLike, name: str, length: int, one_per: str) ->
     if array.shape in ((length,), (length, 1), (1, length)):
         return array.ravel()
     if array.ndim != 2 or len(array) != length or not array.size:
+        columns = "; for joint sparsity, signals go in columns" * (array.ndim == 2)
+        hint = f"; pass {name}.ravel()" if array.size == length else columns
         raise ValueError(
             f"{name} must have {length} entries, one per {one_per}, but its shape is "
-            f"{array.shape}" + "; for joint sparsity, signals go in columns" * (array.ndim == 2)
+            f"{array.shape}{hint}"
         )
     return array
 

@@ -26,6 +26,7 @@ Array = Any  # float64 or complex128
 _ADJOINT_ERROR = 1e-4  # a wrong scale or a missing conjugate is far larger, and float32 smaller
 _FEWEST_PROBES, _PROBES = 2, 16  # all of them give a column's length to about a sixth
 _CHANCE = 1.1  # times the spread that the probes would give to equal lengths
+_RARE = 1e-2  # two probes give so small a least sum, for equal lengths, with this probability
 
 
 class LinearMap(ABC):
@@ -157,9 +158,10 @@ class Operator(LinearMap):
         for probes in range(1, _PROBES + 1):
             total += np.abs(product(rng.standard_normal(self.shape[axis]))) ** 2
             # Where chance alone explains the spread, the mean is the better estimate of each.
-            even = total.std() <= _CHANCE * math.sqrt(2 / probes) * total.mean() and total.all()
-            if even and probes >= _FEWEST_PROBES:
-                return np.full(len(total), total.mean() / probes)
+            mean = total.mean()
+            even = total.std() <= _CHANCE * math.sqrt(2 / probes) * mean
+            if even and probes >= _FEWEST_PROBES and total.min() > _RARE * mean / len(total):
+                return np.full(len(total), mean / probes)
         return total / _PROBES
 
     def _times(self, x: Array) -> Array:

@@ -104,12 +104,14 @@ def least_residual(problem: Statement, p: Floats) -> float:
     slack = np.zeros(A.shape[1], dtype=bool)
     if problem.penalty.nonnegative:
         slack = p @ A < -NO_TIE * problem.eta_terms(p)
-    error = _distance_by_block(A[:, ~slack].T, p) if not slack.all() else 0 * p
-    if not np.isfinite(error).all():
-        return 0.0
-    # The bound on the distance holds in a weighted Euclidean norm.
-    if slack.any() and (p @ A + np.sqrt(error**2 @ A**2) > 0)[slack].any():
-        return 0.0
+    while True:
+        error = _distance_by_block(A[:, ~slack].T, p) if not slack.all() else 0 * p
+        if not np.isfinite(error).all():
+            return 0.0
+        # A slack that this distance, in a weighted Euclidean norm, could use up counts as none.
+        if not slack.any() or not (lost := slack & (p @ A + np.sqrt(error**2 @ A**2) > 0)).any():
+            break
+        slack &= ~lost
     gain = float(y @ p) - norm(y * error, 2) - ROUNDING * float(np.abs(y) @ np.abs(p))
     return max(gain, 0.0) / (problem.dual_norm(p) + norm(error, min(problem.beta, 2)))
 

@@ -9,6 +9,8 @@ import numpy as np
 
 from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.core.operators import Array, LinearMap, Stored
+from sparsesweep.recovery.conditioning import row_factors
+from sparsesweep.recovery.tolerances import DUST
 
 
 def flat(u: Array, is_complex: bool) -> Floats:
@@ -47,8 +49,21 @@ class RealMap:
         """Repeat a value for each entry of x that belongs to its column."""
         return np.concatenate([of_columns.repeat(1 + self.complex_x)] * self.channels)
 
-    def by_row(self, of_rows: Floats) -> Floats:
-        return np.tile(np.repeat(of_rows, 1 + self.complex_y), self.channels)
+    def even_rows(self) -> Floats:
+        """Return, for each entry of y, the factor that evens out the sizes of the rows."""
+        factors = row_factors(np.sqrt(self.source.squares(axis=1)))
+        return np.tile(np.repeat(factors, 1 + self.complex_y), self.channels)
+
+    def adjoint_error(self) -> float:
+        """Return by how much ⟨p, Φx⟩ and ⟨Φᵀp, x⟩ differ for random x and p, relative."""
+        p, x = map(np.random.default_rng(0).standard_normal, self.shape)
+        image = self @ x
+        return float(abs(p @ image - (p @ self) @ x) / (np.linalg.norm(image) or 1.0))
+
+    def without_dust(self, x: Floats) -> Floats:
+        """Return x with zeros for the entries that add no more than rounding errors to Φx."""
+        terms = self.lengths * np.abs(x)
+        return np.where(terms > DUST * terms.max(), x, 0.0)
 
     def on_entries(self, entries: Indices) -> Self:
         """Keep the columns of these entries of x, which are sorted and make up whole columns."""

@@ -18,6 +18,7 @@ from sparsesweep.recovery.penalty import Penalty
 from sparsesweep.recovery.problem import GroupProblem, Problem
 from sparsesweep.recovery.real_map import RealMap, flat
 from sparsesweep.recovery.regularisers import Regulariser, checked_regulariser
+from sparsesweep.recovery.tolerances import ROUNDING
 
 Answer = TypeVar("Answer")
 DENSE_LIMIT = 2**27  # real entries, 1 GiB: no larger copy of a sparse matrix or operator is made
@@ -103,7 +104,14 @@ class Setting:
     def advice(self, remedy: str) -> str:
         """Return a sentence on the likely cause, for the message of an `UnprovedError`."""
         if self.Phi.is_dense:
-            return advice(self.Phi.block, remedy)
+            hint = advice(self.Phi.block, remedy)
+            weighted = bool(hint) and self.scale is not None
+            return hint + ". Here each column counts as divided by its weight" * weighted
+        if (error := self.Phi.adjoint_error()) > ROUNDING:
+            return (
+                f". The matvec and rmatvec of Phi agree only to {error:.0e}, and a proof needs "
+                "double precision. Make them compute in float64 or complex128"
+            )
         return (
             ". Phi is too large for a dense copy, and products alone settle only problems that "
             f"are well conditioned and not near the phase transition. {remedy}"

@@ -15,6 +15,7 @@ TIE_SPREAD = 10  # a tie may also miss by this many times what the active column
 FADED = 1e-14  # a smaller entry of Φ is a zero with a rounding error, as in cos(π/2)
 FLAT = 1e-6  # a smaller entry of Φv or v does not count as resolved
 UNBOUNDED = 1e4  # stands in for a bound on a multiplier that has none
+CLEARLY_APART = 1e-2  # two solutions; a gap of ε lets groups turn by √ε
 
 # Ranks
 ZERO_SINGULAR_VALUE = 1e-15  # times √(m + n)

@@ -26,11 +26,13 @@ def costless_fit(Phi: RealMap, problem: Problem | GroupProblem, solver: Solver) 
     systems, entries = Systems(Phi), np.flatnonzero(penalty.by_entry(penalty.weights) == 0)
     A = systems.choose(entries)
     x[entries], r = systems.fit(y, x[entries])
-    bound = problem.tau + ROUNDING * problem.loss(y)
-    if problem.loss(r) <= bound and problem.admissible(x) is x:
-        return x
+    fit = problem.admissible(Phi.without_dust(x))
+    # For τ = 0, an equation in small units counts as much as any other.
+    rows = 1.0 if problem.tau else Phi.even_rows()
+    if problem.loss(rows * (y - Phi @ fit)) <= problem.tau + ROUNDING * problem.loss(rows * y):
+        return fit
     # r is orthogonal to these columns, so no fit by them has a smaller ⟨r, residual⟩.
-    if norm(r, 2) ** 2 > bound * problem.dual_norm(r):
+    if norm(r, 2) ** 2 > (problem.tau + ROUNDING * problem.loss(y)) * problem.dual_norm(r):
         return None
     groups = np.unique(penalty.group_of[entries], return_inverse=True)[1]
     unit = Penalty(groups, np.ones(groups.max() + 1), penalty.nonnegative)

@@ -48,6 +48,8 @@ def _outside_the_range(
     if norm(outside := projected(y), 2) <= ROUNDING * norm(y, 2):
         return
     outside = projected(outside)
+    if problem.loss((outside / rows).ravel()) <= problem.tau:
+        return
     if problem.alpha == 2 and (rows == 1).all():
         yield outside.ravel()
         return

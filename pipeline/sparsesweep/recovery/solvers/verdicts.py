@@ -136,6 +136,8 @@ def with_dependent_support(problem: Problem, decide: Decide) -> Identifiability 
         return found
     # The signs agree with every dependency, so the dependent columns add no condition.
     columns = np.union1d(support[kept], np.flatnonzero(~problem.fixed))
+    if len(columns) == 0:  # Φ is zero
+        return prove_verdict(problem, 0 * problem.y, v, injective=False)
     if not (verdict := decide(problem.on_columns(columns))):
         return verdict
     if not verdict.identifiable:

@@ -34,14 +34,24 @@ def ratio(problem: GroupProblem, x: Floats, p: Floats) -> float:
 
 
 def settle(newton: Newton, patience: int = tuning.PATIENCE) -> Solution | Stop:
-    """Take Newton's steps until the iterate is proved, and a certificate's until it is exact."""
-    problem, best, found = newton.problem, math.inf, None
+    """Take Newton's steps until the iterate is proved, and exact if its support asks for that."""
+    problem, best, doubt, found = newton.problem, math.inf, math.inf, None
     for error in newton.errors(loss_of(problem, newton.lam), patience):
         stuck = tuning.NOISY > error > best / 2
         if error <= tuning.PROVABLE or stuck:
             found = _proved(newton) or found
-            if found and (error <= tuning.EXACT or stuck or not problem.homogeneous):
-                break
+        if found and problem.homogeneous:
+            # Only a step tells how far p may be from exact. Steps that grow at a level error follow
+            # a slope that is too small for the proof to see, and that leads to another face.
+            drifting = tuning.EXACT < error < 2 * best and found.doubt > max(2 * doubt, NO_TIE)
+            doubt = found.doubt
+            if drifting or best == math.inf:
+                found = replace(found, doubt=math.inf)
+        elif found and newton.has_faint_groups():
+            newton.goal = tuning.EXACT
+        measured = found and not (problem.homogeneous and found.doubt == math.inf)
+        if measured and (error <= newton.goal or stuck):
+            break
         best = min(best, error)
     return found or Stop(f"its error stayed at {best:.0e} or more", best)
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from sparsesweep.core.arrays import Floats, Mask
 from sparsesweep.core.compilation import compiled
-from sparsesweep.recovery.norms import largest
+from sparsesweep.recovery.norms import largest, lp_norm
 from sparsesweep.recovery.problem import GroupProblem
 from sparsesweep.recovery.solvers.groups import tuning
 from sparsesweep.recovery.solvers.groups.shrinkage import shrink
@@ -42,11 +42,9 @@ class Gradient:
 
     def towards(self, least: float = 0.0) -> None:
         """Lower λ to `least`, or else move it until ‖r‖_α = τ, and come near the solution there."""
-        problem, far, settled = self.problem, True, 0
+        far, settled = True, 0
         for _ in self._iterations():
-            wanted = least / self.lam or problem.tau / problem.loss(self.r) / (
-                self._bias() if far else 1
-            )
+            wanted = least / self.lam or self._shortfall(far)
             far &= wanted < tuning.FAR
             settled += not far
             near = (
@@ -70,10 +68,13 @@ class Gradient:
                     lam = self.lam / tuning.FACE_EVERY
                     yield (self.heights > tuning.SMALL * self.lam) | problem.fixed_groups
 
-    def _bias(self) -> float:
-        """Return the factor by which ‖r‖ would rise if the large groups were penalised."""
-        added = self.lam**2 * float(self.inverse_squares @ (self.heights > tuning.LARGE * self.lam))
-        return math.sqrt(1 + added / float(self.r @ self.r))
+    def _shortfall(self, unbiased: bool) -> float:
+        """Return τ/‖r‖, for the r that there would be if the large groups were penalised too."""
+        if not self.r.any():
+            return math.inf
+        large = unbiased & (self.heights > tuning.LARGE * self.lam)
+        bias = self.lam * math.sqrt(self.inverse_squares @ large) / lp_norm(self.r, 2.0)
+        return self.problem.tau / self.problem.loss(self.r) / math.hypot(1, bias)
 
     def _iterations(self) -> Iterator[None]:
         """Go on while λ keeps falling."""

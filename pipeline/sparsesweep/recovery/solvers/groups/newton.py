@@ -18,7 +18,7 @@ from sparsesweep.recovery.solvers.groups.losses import Loss
 from sparsesweep.recovery.solvers.groups.shrinkage import shrink, tangent
 from sparsesweep.recovery.solvers.groups.systems import Systems
 from sparsesweep.recovery.solvers.tuning import RESIDUAL_NOISE
-from sparsesweep.recovery.tolerances import DUST, ROUNDING, SUM_ERROR
+from sparsesweep.recovery.tolerances import DUST, NO_TIE, ROUNDING, SUM_ERROR
 
 
 class Newton:
@@ -75,7 +75,8 @@ class Newton:
         r = problem.y - A @ x_hat
         p = touch.outside / lam + W.times(r - touch.r_hat)
         share = min(max(error, tuning.TIGHTEST_SOLVE), tuning.LOOSEST_SOLVE)
-        tolerance = np.full(len(entries), max(share * error, self.goal / 2))
+        enough = self.goal / 2 if error > self.goal else SUM_ERROR / 10
+        tolerance = np.full(len(entries), max(share * error, enough))
         dx, du = self.systems.solve(C, W, p @ A - eta_hat, tolerance)
         x = np.zeros(len(self.x))
         x[entries] = x_hat + dx
@@ -89,6 +90,11 @@ class Newton:
         terms = np.sqrt(self.squares) * problem.penalty.sizes(self.x)
         kept = self.next_active & (terms > (DUST if problem.tau else ROUNDING) * largest(terms))
         return problem.admissible(np.where(problem.penalty.by_entry(kept), self.x, 0.0))
+
+    def has_faint_groups(self) -> bool:
+        """Whether some are so small that they may be errors, as where a tie is approached."""
+        terms = np.sqrt(self.squares) * self.problem.penalty.sizes(self.solution())
+        return bool(((terms > 0) & (terms < NO_TIE * largest(terms))).any())
 
     def doubt(self) -> float:
         """Estimate the next step from the last, in η and in the relative terms of Φx."""

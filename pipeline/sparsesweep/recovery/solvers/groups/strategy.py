@@ -8,7 +8,7 @@ import numpy as np
 from sparsesweep.core.arrays import Floats
 from sparsesweep.core.operators import Stored
 from sparsesweep.recovery.arguments import Solver
-from sparsesweep.recovery.conditioning import Spectrum, row_factors
+from sparsesweep.recovery.conditioning import Spectrum
 from sparsesweep.recovery.problem import GroupProblem, Identifiability, Solution, Stop
 from sparsesweep.recovery.proof import prove, prove_verdict
 from sparsesweep.recovery.real_map import RealMap
@@ -29,13 +29,14 @@ from sparsesweep.recovery.solvers.groups.proximal import Proximal
 from sparsesweep.recovery.solvers.groups.systems import Systems
 from sparsesweep.recovery.solvers.infeasibility import refuse_if_infeasible
 from sparsesweep.recovery.solvers.strategy import Attempts, first_proved
+from sparsesweep.recovery.tolerances import CLEARLY_APART
 
 
 def recovery(problem: GroupProblem, solver: Solver, near: Pair | None = None) -> Solution | Stop:
     if problem.tau:
         return first_proved(_recovery(problem, problem, solver, near))
     # An equation in small units counts as much as any other, also in the proof.
-    rows = _even_rows(problem)
+    rows = problem.Phi.even_rows()
     found = first_proved(_recovery(problem.with_alpha(2.0).on_rows(rows), problem, solver, None))
     return found and replace(found, p=rows * found.p)
 
@@ -67,19 +68,22 @@ def _recovery(
             white, back = _whitened(problem)
             found = _safely(white, Systems(white.Phi), 0 * white.s, 0 * white.y)
             yield "the same on whitened rows", found and prove(problem, found.x, back(found.p))
-    yield from _by_cvxpy(problem, systems)
+    yield from _by_cvxpy(problem)
 
 
 def verdict(problem: GroupProblem, solver: Solver) -> Identifiability | Stop:
-    rows = _even_rows(problem)
+    rows = problem.Phi.even_rows()
     found = first_proved(_verdict(problem.on_rows(rows).with_alpha(2.0), solver))
     return found and replace(found, p=None if found.p is None else rows * found.p)
 
 
 def _verdict(problem: GroupProblem, solver: Solver) -> Attempts[Identifiability]:
     systems = Systems(problem.Phi)
-    if np.count_nonzero(problem.fixed) > len(problem.y):
-        v = verdicts.null_vector(problem, systems, problem.s)
+    if not problem.s.any():
+        yield "from p = 0", verdicts.with_ties(problem, problem.y, solver)
+    # cvxpy gives no witness if already the equations on the support have no solution.
+    if np.count_nonzero(problem.fixed) > len(problem.y) or solver == "cvxpy":
+        v = verdicts.null_vector(problem, systems, problem.s / problem.Phi.lengths**2)
         yield "on the support alone", prove_verdict(problem, None, v)
     if solver == "fast":
         yield "Newton's method", verdicts.by_newton(problem, systems)
@@ -97,10 +101,26 @@ def _verdict(problem: GroupProblem, solver: Solver) -> Attempts[Identifiability]
     else:
         yield "cvxpy", verdicts.by_cvxpy(problem, systems)
     if problem.Phi.is_dense:
-        found = first_proved(_certificate(problem, systems, None, solver))
-        yield "from the least certificate", found and verdicts.with_ties(problem, found)
+        found = first_proved(_certificate(problem, None, solver))
+        yield "from the least certificate", found and verdicts.with_ties(problem, found.p, solver)
+        yield "from basis pursuit", _by_basis_pursuit(problem, solver)
         if solver == "fast":
-            yield "cvxpy", verdicts.by_cvxpy(problem, systems)
+            yield "cvxpy", verdicts.by_cvxpy(problem, Systems(problem.Phi))
+
+
+def _by_basis_pursuit(problem: GroupProblem, solver: Solver) -> Identifiability | Stop:
+    """Seek another solution. If every certificate has a tie, the least one has no multiplier."""
+    y = problem.Phi @ problem.s
+    if not y.any():
+        return Stop("y is zero")
+    if not (found := recovery(problem.of_recovery(problem.Phi, y, 0, 2, problem.penalty), solver)):
+        return Stop("it was not solved")
+    v = problem.s - found.x
+    # Along such a v, R is the same at both ends, which a rate of zero alone would not show.
+    if problem.penalty.value(v) > CLEARLY_APART * problem.penalty.value(problem.s):
+        proved = prove_verdict(problem, found.p, v, injective=False)
+        return proved and replace(proved, solver=found.solver)
+    return verdicts.with_ties(problem, found.p, solver)
 
 
 def certificates(
@@ -118,8 +138,7 @@ def certificates(
     for side in sorted(above - set(found)), sorted(below, reverse=True):
         last = start or None
         for alpha in side:
-            attempts = _certificate(problem.with_alpha(alpha), Systems(problem.Phi), last, solver)
-            found[alpha] = first_proved(attempts)
+            found[alpha] = first_proved(_certificate(problem.with_alpha(alpha), last, solver))
             last = found[alpha] or last
 
     def finished(alpha: float) -> Solution | Stop:
@@ -130,9 +149,10 @@ def certificates(
 
 
 def _certificate(
-    problem: GroupProblem, systems: Systems, last: Solution | None, solver: Solver
+    problem: GroupProblem, last: Solution | None, solver: Solver
 ) -> Attempts[Solution]:
     if solver == "fast":
+        systems = Systems(problem.Phi)
         x, p = (
             (last.x / problem.loss(problem.Phi @ last.x), last.p)
             if last
@@ -143,7 +163,7 @@ def _certificate(
             _from_pair(problem, systems, x, p) if last else _from_nothing(problem, systems),
         )
         yield "proximal points", _safely(problem, systems, x, p)
-    yield from _by_cvxpy(problem, systems)
+    yield from _by_cvxpy(problem)
 
 
 def lasso_estimates(problem: GroupProblem, lam: float) -> Iterator[Pair]:
@@ -197,16 +217,17 @@ def _safely(problem: GroupProblem, systems: Systems, x: Floats, p: Floats) -> So
 
 
 def _from_no_start(problem: GroupProblem) -> Solution | Stop:
-    return first_proved(_certificate(problem, Systems(problem.Phi), None, "fast"))
+    return first_proved(_certificate(problem, None, "fast"))
 
 
-def _by_cvxpy(problem: GroupProblem, systems: Systems) -> Attempts[Solution]:
+def _by_cvxpy(problem: GroupProblem) -> Attempts[Solution]:
     if not problem.Phi.is_dense:
         return
     from sparsesweep.recovery.solvers.cvxpy_models import certificate, recovery
 
     found: Solution | Stop = Stop("it found no solution")
     for x, p in certificate(problem) if problem.homogeneous else recovery(problem):
+        systems = Systems(problem.Phi)  # earlier attempts may have spent their budget
         if found := _from_pair(problem, systems, x, p) or _safely(problem, systems, x, p):
             break
     yield "cvxpy", found and replace(found, solver="cvxpy")
@@ -217,10 +238,6 @@ def _with_rays(problem: GroupProblem, systems: Systems, found: Solution) -> Solu
     return replace(
         found, injective=verdicts.rays_are_independent(problem, systems, found.eta, active)
     )
-
-
-def _even_rows(problem: GroupProblem) -> Floats:
-    return problem.Phi.by_row(row_factors(np.sqrt(problem.Phi.source.squares(axis=1))))
 
 
 def _whitened(problem: GroupProblem) -> tuple[GroupProblem, Callable[[Floats], Floats]]:

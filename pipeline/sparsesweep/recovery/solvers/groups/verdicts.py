@@ -1,14 +1,16 @@
 """Attempts at the verdict on x⁰: a certificate well inside its bounds, or a witness."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from sparsesweep.core.arrays import Floats, Indices, Mask
 from sparsesweep.core.compilation import compiled
+from sparsesweep.recovery.arguments import Solver
 from sparsesweep.recovery.norms import largest, lp_norm
 from sparsesweep.recovery.penalty import Penalty
-from sparsesweep.recovery.problem import GroupProblem, Identifiability, Problem, Solution, Stop
+from sparsesweep.recovery.problem import GroupProblem, Identifiability, Problem, Stop
 from sparsesweep.recovery.proof import prove_verdict
 from sparsesweep.recovery.solvers import strategy
 from sparsesweep.recovery.solvers.groups import tuning
@@ -18,7 +20,14 @@ from sparsesweep.recovery.solvers.groups.newton import Newton
 from sparsesweep.recovery.solvers.groups.proximal import Proximal
 from sparsesweep.recovery.solvers.groups.systems import IDENTITY, Systems
 from sparsesweep.recovery.solvers.linear_algebra import add_multiple, independent
-from sparsesweep.recovery.tolerances import NO_TIE, PROBE_MISS, TIE
+from sparsesweep.recovery.tolerances import (
+    CLEARLY_APART,
+    NO_TIE,
+    PROBE_MISS,
+    SUM_ERROR,
+    TIE,
+    TOLERANCE,
+)
 
 
 def strict_certificate(
@@ -94,17 +103,19 @@ def null_vector(problem: GroupProblem, systems: Systems, v: Floats) -> Floats:
     systems.choose(entries)
     null = np.zeros(len(v))
     null[entries] = systems.fit(problem.y, v[entries])[0]
-    return null
+    return problem.Phi.without_dust(null)
 
 
-def with_ties(problem: GroupProblem, found: Solution) -> Identifiability | Stop:
+def with_ties(problem: GroupProblem, p: Floats, solver: Solver) -> Identifiability | Stop:
     """Decide from any certificate: each solution has x_g = t_g·η_g, with t in a polyhedron."""
     if not problem.Phi.is_dense:
         return Stop("x0 is a solution, and it is open whether it is the only one")
-    slack = -problem.violations(found.eta)
+    slack = -problem.violations(eta := p @ problem.Phi)
+    if (miss := max(-slack.min(), SUM_ERROR)) > TOLERANCE:
+        return Stop(f"p is infeasible by {miss:.0e}", miss)
     if ((slack > TIE) & (slack < NO_TIE)).any():
         return Stop("rounding leaves open which groups are at their bound")
-    entries, ray_of, d = _rays(problem, found.eta, slack <= TIE)
+    entries, ray_of, d = _rays(problem, np.where(problem.fixed, problem.s, eta), slack <= TIE)
     fixed, weights = np.zeros((2, ray_of.max() + 1))
     fixed[ray_of] = problem.fixed[entries]
     weights[ray_of] = problem.penalty.by_entry(problem.penalty.weights)[entries]
@@ -113,13 +124,20 @@ def with_ties(problem: GroupProblem, found: Solution) -> Identifiability | Stop:
         Penalty(np.arange(len(fixed)), weights, True),
     )
     on_rays = Problem.of_certificate(np.ascontiguousarray(images), fixed, penalty=penalty)
-    if not (verdict := strategy.verdict(on_rays, "fast")):
+    if not (verdict := strategy.verdict(on_rays, solver)):
         return verdict
     if (t := verdict.v) is None:
-        return Identifiability(True, True, found.p, None)
+        assert verdict.p is not None
+        # A miss of ε lets a free ray turn by √ε, which the slack of their certificate must bear.
+        room = (weights - verdict.p @ images)[fixed == 0].min(initial=math.inf)
+        turn = math.sqrt(miss) * largest(problem.penalty.sizes(verdict.p @ problem.Phi))
+        if problem.penalty.entrywise or turn < CLEARLY_APART * room:
+            return replace(verdict, p=p)
+        return Stop("rounding leaves open where the groups at their bound point")
     v = np.zeros(len(problem.s))
     v[entries] = d * t[ray_of]
-    return prove_verdict(problem, found.p, v, injective=False)
+    proved = prove_verdict(problem, p, v, injective=False)
+    return proved and replace(proved, solver=verdict.solver)
 
 
 def rays_are_independent(
@@ -189,4 +207,5 @@ def _on_equalities(problem: GroupProblem, systems: Systems, p: Floats, eta: Floa
 
 def _certified(problem: GroupProblem, systems: Systems, p: Floats) -> Identifiability | Stop:
     injective = rays_are_independent(problem, systems, problem.s, problem.fixed_groups)
-    return prove_verdict(problem, p, None, injective)
+    found = prove_verdict(problem, p, None, injective)
+    return found if found or injective or found.miss else with_ties(problem, p, "fast") or found

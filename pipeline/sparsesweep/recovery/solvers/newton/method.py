@@ -80,6 +80,9 @@ def settle(
             exact, found = at.exact, _proved(at, distance)
             # An η that was only updated may have hidden a column that must enter.
             done = found.sharp or found.settled if found else exact
+            if found and not found.sharp and error > TIE / SAFETY:
+                # Near a tie, a tiny entry may be nothing but the remaining error.
+                done &= np.abs(found.x[found.x != 0]).min(initial=1.0) > NO_TIE * largest(found.x)
             if done or progress.idle or not progress.may_polish():
                 return found
             curve.sharpen()
@@ -132,8 +135,12 @@ def _proved(at: Iterate, distance: float) -> Solution | Stop:
     if not (found := prove_products(problem, size * x, p, size * r, eta.copy())):
         return found
     lengths, pivot = columns.lengths_and_pivot()
+    if not lengths[columns.members != HOLE].all():
+        pivot = 0.0  # the factor takes a zero column for a hole
     margin = _least_margin(x, problem.penalty.folded(eta), problem.fixed, columns.members, lengths)
     change = miss / pivot + max(distance, 0) / math.sqrt(pivot) if pivot > 0 else math.inf
+    if problem.alpha > 2 and pivot < CLEAR_ROUGH_PIVOT and distance > tuning.CONVERGED:
+        change = math.inf  # rows where p is tiny may fix x, and a small error in p moves them far
     # Rows where p is lost in rounding say nothing about Φx, and the others must fix x.
     visible = len(p) if problem.alpha <= 2 else np.count_nonzero(np.abs(p) > ROUNDING * largest(p))
     sharp = np.count_nonzero(x) <= visible and margin > max(NO_TIE / SAFETY, SAFETY * change)
