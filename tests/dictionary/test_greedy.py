@@ -59,6 +59,13 @@ def test_one_iteration_is_as_defined():
     assert fit.cost == pytest.approx(((X - fit.dictionary @ fit.codes) ** 2).sum() / 600)
 
 
+@pytest.mark.parametrize("n", [1, 2, 3, 4, 5, 203])
+def test_one_atom_is_the_leading_singular_vector_however_near_the_next(n):
+    X = np.random.default_rng(n).standard_normal((13, n))
+    least = (np.linalg.svd(X, compute_uv=False)[1:] ** 2).sum() / (2 * n)
+    assert dl.ksvd(X, 1, 1, max_iterations=1).cost == pytest.approx(least, rel=1e-5)
+
+
 @pytest.mark.parametrize(
     ("learn", "snr", "expected"),
     [
@@ -97,6 +104,14 @@ def test_too_few_signals_leave_unit_atoms_that_are_reported_unused(learn, X):
     np.testing.assert_allclose(np.linalg.norm(fit.dictionary, axis=0), 1)
     np.testing.assert_allclose(fit.dictionary @ fit.codes, X, atol=1e-9)
     assert fit.unused_atoms.size == 5 - np.linalg.matrix_rank(X)
+
+
+def test_signals_whose_squares_underflow_count_as_zero():
+    X = planted(8, 12, 2, 100)[1]
+    faint, silent = (X * np.resize([1, level], 100) for level in (1e-200, 0))
+    for learn, setting in (dl.ksvd, 2), (dl.mod, 2), (dl.learn_dictionary, 0.1):
+        found, expected = (learn(Y, 12, setting, max_iterations=3) for Y in (faint, silent))
+        assert found.cost == pytest.approx(expected.cost)
 
 
 @METHODS

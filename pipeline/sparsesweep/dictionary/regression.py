@@ -31,7 +31,12 @@ Judged = Iterator[tuple[Estimate, DualPoint]]
 
 @dataclass(frozen=True)
 class LassoSolution:
-    """A solution with its proof: no x costs less than Re⟨y, dual⟩ − ½‖dual‖² = (1 − gap)·cost."""
+    """A solution with its proof: no x costs less than Re⟨y, dual⟩ − ½‖dual‖² = (1 − gap)·cost.
+
+    Float64 sets two limits. If λw is 0 for a column φ, or below 1e-14·‖φ‖‖dual‖, the proof is for
+    a φ that differs in its last digits, which moves the cost by up to about 1e-14·‖φ‖‖dual‖·|x_φ|.
+    And if R(x) = 0, `gap` is relative to the cost or to 1e-14·‖y‖², whichever is larger.
+    """
 
     x: Numbers  # a row for each column of Φ, exactly zero off its support
     cost: float  # ½‖y − Φx‖² + λR(x)
@@ -46,7 +51,7 @@ def lasso(
 
     Phi is m×n, real or complex: dense, SciPy-sparse or an operator. y has m entries, and λ > 0.
     If y is m×c, then x is n×c and its rows are the groups. Raises `UnprovedError` unless the
-    duality gap is at most 1e-9 of the cost.
+    relative duality gap of `LassoSolution` is at most 1e-9.
 
     >>> solution = ss.lasso(np.eye(3), [2.0, -1.0, 0.25], lam=0.5)
     >>> solution.x, solution.gap < 1e-9
