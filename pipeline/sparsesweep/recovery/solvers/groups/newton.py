@@ -75,7 +75,8 @@ class Newton:
         r = problem.y - A @ x_hat
         p = touch.outside / lam + W.times(r - touch.r_hat)
         share = min(max(error, tuning.TIGHTEST_SOLVE), tuning.LOOSEST_SOLVE)
-        enough = self.goal / 2 if error > self.goal else SUM_ERROR / 10
+        # A step from an exact iterate serves only `doubt`, for which it must not be cut short.
+        enough = self.goal / 2 if error > tuning.EXACT else SUM_ERROR / 10
         tolerance = np.full(len(entries), max(share * error, enough))
         dx, du = self.systems.solve(C, W, p @ A - eta_hat, tolerance)
         x = np.zeros(len(self.x))
