@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import pytest
-import rational
 import regularised_cases as cases
 import scipy.linalg
 from recovery_zoo import FAMILIES
@@ -105,12 +104,12 @@ def signs_of(family, seed):
     return Phi, rng.choice([-1.0, 1.0], 32) * (rng.permutation(32) < 1 + seed % 3)
 
 
-@pytest.mark.parametrize("seed", [4, 22])
-def test_a_slope_below_the_gap_still_decides_the_extended_support(seed):
+@pytest.mark.parametrize(("seed", "J"), [(4, {8, 9, 30}), (22, {0, 12, 13})])
+def test_a_slope_below_the_gap_still_decides_the_extended_support(seed, J):
+    """J is from `rational.linear_support`, which is slow on a blur."""
     Phi, x0 = signs_of("sampled-blur", seed)
     found = ss.certificate(Phi + 0j, x0, math.inf)
-    J = rational.linear_support(Phi, x0, math.inf)
-    assert set(found.certain_support) <= set(J) <= set(found.extended_support)
+    assert set(found.certain_support) <= J <= set(found.extended_support)
 
 
 @either_solver
