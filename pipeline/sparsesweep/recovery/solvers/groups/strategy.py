@@ -179,11 +179,13 @@ def lasso_estimates(problem: GroupProblem, lam: float) -> Iterator[Pair]:
     rough.lam = max(rough.lam, lam)
     rough.towards(lam)
     yield from polished(Newton(problem, systems, rough.x, rough.r / max(rough.lam, lam), lam))
-    method = Proximal(problem, systems, loss, rough.x, rough.p, max(rough.lam, lam))
-    for error in method.rounds():
-        if error < tuning.POLISH_FROM:
-            yield from polished(Newton(problem, systems, method.x, method.p, lam))
-            yield method.x, method.p
+    # On a coherent Φ the gradient method can end at a start that is worse than none.
+    for x, p in (rough.x, rough.p), (0 * rough.x, 0 * rough.p):
+        method = Proximal(problem, systems, loss, x, p, max(rough.lam, lam))
+        for error in method.rounds():
+            if error < tuning.POLISH_FROM:
+                yield from polished(Newton(problem, systems, method.x, method.p, lam))
+                yield method.x, method.p
 
 
 def _from_nothing(problem: GroupProblem, systems: Systems) -> Solution | Stop:
