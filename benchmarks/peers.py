@@ -13,7 +13,7 @@ import spgl1
 from benchmarks.timing import timed
 from sparsesweep.models.ensembles import draw_matrix
 from sparsesweep.models.sparse_signals import signed_permutation, sparse_signal
-from sparsesweep.recovery.norms import conjugate, norm
+from sparsesweep.recovery.numerics.norms import conjugate, norm
 
 # Our answers are proved to 1e-9. A peer counts if its optimal value is right to this.
 PEER_ACCURACY = 1e-6

@@ -11,7 +11,7 @@ from benchmarks.timing import command_line_seconds, heading, row, timed
 from sparsesweep.experiments.phase_transition import trial as transition
 from sparsesweep.experiments.recovery_instances import draw_phi, draw_x0
 from sparsesweep.experiments.recovery_ratios import shape, sparsity
-from sparsesweep.recovery.norms import norm
+from sparsesweep.recovery.numerics.norms import norm
 from sparsesweep.recovery.precompile import warm_up
 
 RHOS = [i / 20 for i in range(1, 20)]

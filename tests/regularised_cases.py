@@ -8,7 +8,7 @@ import cvxpy as cp
 import numpy as np
 
 import sparsesweep as ss
-from sparsesweep.recovery.norms import conjugate, norm
+from sparsesweep.recovery.numerics.norms import conjugate, norm
 
 KINDS = [
     "weighted",

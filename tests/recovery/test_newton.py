@@ -6,14 +6,14 @@ from recovery_cases import gaussian
 
 import sparsesweep as ss
 from sparsesweep.models.ensembles import draw_matrix
+from sparsesweep.recovery.numerics.linear_algebra import cholesky_solve
+from sparsesweep.recovery.numerics.tolerances import CLEAR_ROUGH_PIVOT, SAFETY
 from sparsesweep.recovery.problem import Problem
-from sparsesweep.recovery.solvers.linear_algebra import cholesky_solve
 from sparsesweep.recovery.solvers.newton import method
 from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColumns
 from sparsesweep.recovery.solvers.newton.complement import Complement, cheaper_columns
 from sparsesweep.recovery.solvers.newton.loss_tangent import Curve, tangent, units
 from sparsesweep.recovery.solvers.verdicts import by_newton
-from sparsesweep.recovery.tolerances import CLEAR_ROUGH_PIVOT, SAFETY
 
 ALPHAS = [1.01, 1.5, 2.0, 3.0, 100.0]
 

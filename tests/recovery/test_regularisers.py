@@ -9,7 +9,7 @@ import regularised_cases as cases
 from recovery_zoo import FAMILIES
 
 import sparsesweep as ss
-from sparsesweep.recovery.norms import conjugate, norm
+from sparsesweep.recovery.numerics.norms import conjugate, norm
 from sparsesweep.recovery.solvers.groups.losses import project
 
 ALPHAS = [1, 1.0004, 1.5, 2, math.pi, 3000, math.inf]

@@ -16,14 +16,14 @@ from sparsesweep.core.operators import Array, MatrixLike
 from sparsesweep.recovery.arguments import Solver, checked_instance, checked_solver
 from sparsesweep.recovery.extended_support import Support, certain_and_possible
 from sparsesweep.recovery.identifiability import no_verdict
-from sparsesweep.recovery.norms import checked_alpha, largest
+from sparsesweep.recovery.numerics.linear_algebra import independent
+from sparsesweep.recovery.numerics.norms import checked_alpha, largest
+from sparsesweep.recovery.numerics.tolerances import ROUNDING
 from sparsesweep.recovery.problem import GroupProblem, Identifiability, Problem, Solution, Stop
 from sparsesweep.recovery.regularisers import Regulariser
 from sparsesweep.recovery.solvers import dispatch
 from sparsesweep.recovery.solvers.groups.support import group_support
-from sparsesweep.recovery.solvers.linear_algebra import independent
 from sparsesweep.recovery.stated import Setting
-from sparsesweep.recovery.tolerances import ROUNDING
 
 
 @dataclass(frozen=True)

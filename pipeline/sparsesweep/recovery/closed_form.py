@@ -18,7 +18,7 @@ from sparsesweep.core.errors import NotRegularError
 from sparsesweep.core.operators import MatrixLike
 from sparsesweep.recovery.arguments import Solver, checked_instance
 from sparsesweep.recovery.certificates import Certificate, certificate
-from sparsesweep.recovery.norms import checked_alpha, conjugate
+from sparsesweep.recovery.numerics.norms import checked_alpha, conjugate
 from sparsesweep.recovery.regularisers import L1, Regulariser, checked_regulariser
 from sparsesweep.recovery.solvers.active_sets import LossFace
 

@@ -8,10 +8,8 @@ import scipy.linalg
 
 from sparsesweep.core.arrays import Floats, Mask
 from sparsesweep.core.compilation import compiled
-from sparsesweep.recovery.norms import largest, norm
-from sparsesweep.recovery.problem import Problem, Solution
-from sparsesweep.recovery.proof import clean_residual
-from sparsesweep.recovery.tolerances import (
+from sparsesweep.recovery.numerics.norms import largest, norm
+from sparsesweep.recovery.numerics.tolerances import (
     FADED,
     FLAT,
     NO_TIE,
@@ -21,6 +19,8 @@ from sparsesweep.recovery.tolerances import (
     TOLERANCE,
     UNBOUNDED,
 )
+from sparsesweep.recovery.problem import Problem, Solution
+from sparsesweep.recovery.proof import clean_residual
 
 
 class Support(NamedTuple):

@@ -11,8 +11,8 @@ import numpy as np
 from sparsesweep.core.arrays import Floats, Indices, Mask
 from sparsesweep.core.compilation import compiled
 from sparsesweep.core.operators import Stored
-from sparsesweep.recovery.conditioning import sizes_by_column, sizes_of_terms
-from sparsesweep.recovery.norms import conjugate, norm
+from sparsesweep.recovery.numerics.conditioning import sizes_by_column, sizes_of_terms
+from sparsesweep.recovery.numerics.norms import conjugate, norm
 from sparsesweep.recovery.penalty import Penalty
 from sparsesweep.recovery.real_map import RealMap
 

@@ -8,10 +8,9 @@ import math
 import numpy as np
 
 from sparsesweep.core.arrays import Floats
-from sparsesweep.recovery.conditioning import distance_to_null_space
-from sparsesweep.recovery.norms import largest, norm
-from sparsesweep.recovery.problem import Identifiability, Problem, Solution, Statement, Stop
-from sparsesweep.recovery.tolerances import (
+from sparsesweep.recovery.numerics.conditioning import distance_to_null_space
+from sparsesweep.recovery.numerics.norms import largest, norm
+from sparsesweep.recovery.numerics.tolerances import (
     CANCELLATION,
     DUST,
     NO_TIE,
@@ -24,6 +23,7 @@ from sparsesweep.recovery.tolerances import (
     WORST_GAP,
     WORST_VIOLATION,
 )
+from sparsesweep.recovery.problem import Identifiability, Problem, Solution, Statement, Stop
 
 
 def prove(problem: Statement, x: Floats, p: Floats) -> Solution | Stop:

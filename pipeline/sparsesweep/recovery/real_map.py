@@ -9,8 +9,8 @@ import numpy as np
 
 from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.core.operators import Array, LinearMap, Stored
-from sparsesweep.recovery.conditioning import row_factors
-from sparsesweep.recovery.tolerances import DUST
+from sparsesweep.recovery.numerics.conditioning import row_factors
+from sparsesweep.recovery.numerics.tolerances import DUST
 
 
 def flat(u: Array, is_complex: bool) -> Floats:

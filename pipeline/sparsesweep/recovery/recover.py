@@ -11,7 +11,7 @@ from sparsesweep.core.arrays import Numbers, nonnegative
 from sparsesweep.core.errors import UnprovedError
 from sparsesweep.core.operators import MatrixLike
 from sparsesweep.recovery.arguments import Solver, checked_measurements, checked_solver
-from sparsesweep.recovery.norms import checked_alpha
+from sparsesweep.recovery.numerics.norms import checked_alpha
 from sparsesweep.recovery.regularisers import Regulariser
 from sparsesweep.recovery.solvers import dispatch
 from sparsesweep.recovery.solvers.active_sets import Pair

@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from sparsesweep.core.arrays import Floats, Mask
 from sparsesweep.core.errors import UnprovedError
 from sparsesweep.core.operators import Array, LinearMap, Stored
-from sparsesweep.recovery.conditioning import advice
+from sparsesweep.recovery.numerics.conditioning import advice
+from sparsesweep.recovery.numerics.tolerances import ROUNDING
 from sparsesweep.recovery.penalty import Penalty
 from sparsesweep.recovery.problem import GroupProblem, Problem
 from sparsesweep.recovery.real_map import RealMap, flat
 from sparsesweep.recovery.regularisers import Regulariser, checked_regulariser
-from sparsesweep.recovery.tolerances import ROUNDING
 
 Answer = TypeVar("Answer")
 DENSE_LIMIT = 2**27  # real entries, 1 GiB: no larger copy of a sparse matrix or operator is made

@@ -11,7 +11,7 @@ from scipy.special import chdtri, erf, ndtr
 
 from sparsesweep.core.arrays import Floats, count, real_array
 from sparsesweep.core.infinity import with_infinity
-from sparsesweep.recovery.norms import checked_alpha
+from sparsesweep.recovery.numerics.norms import checked_alpha
 from sparsesweep.recovery.regularisers import Regulariser
 from sparsesweep.theory.distance import LEAST_LOG_T, Distance
 from sparsesweep.theory.losses import reach_by_size

@@ -8,7 +8,7 @@ import numpy as np
 
 from sparsesweep.core.arrays import Floats, Indices, Mask
 from sparsesweep.core.compilation import compiled
-from sparsesweep.recovery.norms import largest
+from sparsesweep.recovery.numerics.norms import largest
 from sparsesweep.recovery.problem import Problem
 from sparsesweep.recovery.solvers import tuning
 

@@ -7,13 +7,13 @@ import numpy as np
 from sparsesweep.core.arrays import Floats
 from sparsesweep.core.errors import InfeasibleError
 from sparsesweep.recovery.arguments import Solver
-from sparsesweep.recovery.norms import norm
+from sparsesweep.recovery.numerics.norms import norm
+from sparsesweep.recovery.numerics.tolerances import ROUNDING
 from sparsesweep.recovery.penalty import Penalty
 from sparsesweep.recovery.problem import GroupProblem, Problem
 from sparsesweep.recovery.real_map import RealMap
 from sparsesweep.recovery.solvers import dispatch
 from sparsesweep.recovery.solvers.groups.systems import Systems
-from sparsesweep.recovery.tolerances import ROUNDING
 
 
 def costless_fit(Phi: RealMap, problem: Problem | GroupProblem, solver: Solver) -> Floats | None:

@@ -11,14 +11,14 @@ from dataclasses import replace
 import numpy as np
 
 from sparsesweep.core.arrays import Floats
-from sparsesweep.recovery.conditioning import SPARE_COLUMNS
 from sparsesweep.recovery.extended_support import graded
-from sparsesweep.recovery.norms import largest, norm
+from sparsesweep.recovery.numerics.conditioning import SPARE_COLUMNS
+from sparsesweep.recovery.numerics.linear_algebra import column_span, gram_factor
+from sparsesweep.recovery.numerics.norms import largest, norm
+from sparsesweep.recovery.numerics.tolerances import FLAT, ROUNDING, TOLERANCE
 from sparsesweep.recovery.penalty import Penalty
 from sparsesweep.recovery.problem import Problem, Solution, Stop
 from sparsesweep.recovery.proof import prove
-from sparsesweep.recovery.solvers.linear_algebra import column_span, gram_factor
-from sparsesweep.recovery.tolerances import FLAT, ROUNDING, TOLERANCE
 
 
 def settle_flat_rows(

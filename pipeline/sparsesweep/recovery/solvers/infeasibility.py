@@ -8,12 +8,12 @@ import scipy.linalg
 
 from sparsesweep.core.arrays import Floats
 from sparsesweep.core.errors import InfeasibleError
-from sparsesweep.recovery.conditioning import Spectrum
-from sparsesweep.recovery.norms import norm
+from sparsesweep.recovery.numerics.conditioning import Spectrum
+from sparsesweep.recovery.numerics.norms import norm
+from sparsesweep.recovery.numerics.tolerances import ROUNDING, TOLERANCE
 from sparsesweep.recovery.penalty import Penalty
 from sparsesweep.recovery.problem import Solution, Statement, Stop
 from sparsesweep.recovery.proof import least_residual
-from sparsesweep.recovery.tolerances import ROUNDING, TOLERANCE
 
 Kind = TypeVar("Kind", bound=Statement)
 NNLS_STEPS = 30  # for each column

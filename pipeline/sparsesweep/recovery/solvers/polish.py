@@ -9,13 +9,14 @@ import scipy.linalg
 from scipy.linalg import lapack
 
 from sparsesweep.core.arrays import Floats
-from sparsesweep.recovery.conditioning import scales
 from sparsesweep.recovery.extended_support import graded, margins
-from sparsesweep.recovery.norms import largest, norm, share
+from sparsesweep.recovery.numerics.conditioning import scales
+from sparsesweep.recovery.numerics.linear_algebra import cholesky_solve, gram_factor
+from sparsesweep.recovery.numerics.norms import largest, norm, share
+from sparsesweep.recovery.numerics.tolerances import DUST, NO_TIE, SAFETY, SINGULAR, TIE, TOLERANCE
 from sparsesweep.recovery.problem import Problem, Solution, Stop
 from sparsesweep.recovery.proof import clean_residual, prove, without_dust
 from sparsesweep.recovery.solvers.active_sets import Guess, guess
-from sparsesweep.recovery.solvers.linear_algebra import cholesky_solve, gram_factor
 from sparsesweep.recovery.solvers.newton.active_columns import ActiveColumns
 from sparsesweep.recovery.solvers.newton.method import euclidean, settle
 from sparsesweep.recovery.solvers.tuning import (
@@ -25,7 +26,6 @@ from sparsesweep.recovery.solvers.tuning import (
     SINGLE_FROM,
     SMALL_FACE,
 )
-from sparsesweep.recovery.tolerances import DUST, NO_TIE, SAFETY, SINGULAR, TIE, TOLERANCE
 
 
 def polish(guessed: Guess) -> Solution | Stop:

@@ -13,9 +13,9 @@ from scipy.linalg import lapack
 
 from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.core.compilation import compiled
-from sparsesweep.recovery.norms import largest
+from sparsesweep.recovery.numerics import linear_algebra as la
+from sparsesweep.recovery.numerics.norms import largest
 from sparsesweep.recovery.problem import Problem, Solution, Stop
-from sparsesweep.recovery.solvers import linear_algebra as la
 from sparsesweep.recovery.solvers import tuning
 from sparsesweep.recovery.solvers.active_sets import Guess
 from sparsesweep.recovery.solvers.polish import polish

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from sparsesweep.recovery.arguments import Solver
-from sparsesweep.recovery.conditioning import scales
+from sparsesweep.recovery.numerics.conditioning import scales
 from sparsesweep.recovery.problem import Identifiability, Problem, Solution, Stop
 from sparsesweep.recovery.solvers import tuning, verdicts
 from sparsesweep.recovery.solvers.active_sets import Pair

@@ -7,21 +7,21 @@ from dataclasses import replace
 import numpy as np
 
 from sparsesweep.core.arrays import Floats, Indices
-from sparsesweep.recovery.norms import largest
-from sparsesweep.recovery.problem import Identifiability, Problem, Stop
-from sparsesweep.recovery.proof import prove_verdict
-from sparsesweep.recovery.solvers import tuning
-from sparsesweep.recovery.solvers.interior.method import InteriorPoint
-from sparsesweep.recovery.solvers.interior.tableau import Tableau
-from sparsesweep.recovery.solvers.linear_algebra import (
+from sparsesweep.recovery.numerics.linear_algebra import (
     cholesky_solve,
     column_span,
     correlate,
     gram_factor,
 )
+from sparsesweep.recovery.numerics.norms import largest
+from sparsesweep.recovery.numerics.tolerances import NO_TIE, TIE, TOLERANCE
+from sparsesweep.recovery.problem import Identifiability, Problem, Stop
+from sparsesweep.recovery.proof import prove_verdict
+from sparsesweep.recovery.solvers import tuning
+from sparsesweep.recovery.solvers.interior.method import InteriorPoint
+from sparsesweep.recovery.solvers.interior.tableau import Tableau
 from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColumns
 from sparsesweep.recovery.solvers.newton.method import euclidean
-from sparsesweep.recovery.tolerances import NO_TIE, TIE, TOLERANCE
 
 Decide = Callable[[Problem], Identifiability | Stop]
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from sparsesweep.core.arrays import Floats, Mask
-from sparsesweep.recovery.norms import largest, lp_norm
+from sparsesweep.recovery.numerics.norms import largest, lp_norm
+from sparsesweep.recovery.numerics.tolerances import DUST, NO_TIE, ROUNDING, TIE
 from sparsesweep.recovery.problem import GroupProblem, Solution, Stop
 from sparsesweep.recovery.proof import prove, prove_products
 from sparsesweep.recovery.solvers.groups import tuning
@@ -15,7 +16,6 @@ from sparsesweep.recovery.solvers.groups.losses import Ball, Loss, Quadratic
 from sparsesweep.recovery.solvers.groups.newton import Newton
 from sparsesweep.recovery.solvers.groups.systems import Systems
 from sparsesweep.recovery.solvers.groups.verdicts import strict_certificate
-from sparsesweep.recovery.tolerances import DUST, NO_TIE, ROUNDING, TIE
 
 
 def loss_of(problem: GroupProblem, lam: float) -> Loss:
@@ -102,5 +102,5 @@ def on_face(near: Gradient, systems: Systems, groups: Mask) -> Solution | Stop:
             break
         groups = needed
     signal = GroupProblem.of_certificate(problem.Phi, x, penalty=problem.penalty)
-    p = strict_certificate(signal, systems, 0 * x, 0 * problem.y)
+    p = strict_certificate(signal, systems)
     return prove(problem, x, p) if p is not None else Stop("the fit has no certificate")

@@ -12,7 +12,7 @@ import numpy as np
 
 from sparsesweep.core.arrays import Floats, Mask
 from sparsesweep.core.compilation import compiled
-from sparsesweep.recovery.norms import largest, lp_norm
+from sparsesweep.recovery.numerics.norms import largest, lp_norm
 from sparsesweep.recovery.problem import GroupProblem
 from sparsesweep.recovery.solvers.groups import tuning
 from sparsesweep.recovery.solvers.groups.shrinkage import shrink

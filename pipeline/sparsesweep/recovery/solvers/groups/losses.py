@@ -8,7 +8,7 @@ import numpy as np
 
 from sparsesweep.core.arrays import Floats
 from sparsesweep.core.compilation import compiled
-from sparsesweep.recovery.norms import lp_norm
+from sparsesweep.recovery.numerics.norms import lp_norm
 from sparsesweep.recovery.solvers.groups.blocks import NO_ENTRIES, Blocks
 from sparsesweep.recovery.solvers.groups.tuning import PROJECTION_STEPS
 

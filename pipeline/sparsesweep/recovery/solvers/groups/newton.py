@@ -11,14 +11,14 @@ import numpy as np
 
 from sparsesweep.core.arrays import Floats, Indices, Mask
 from sparsesweep.core.compilation import compiled
-from sparsesweep.recovery.norms import largest
+from sparsesweep.recovery.numerics.norms import largest
+from sparsesweep.recovery.numerics.tolerances import DUST, NO_TIE, ROUNDING, SUM_ERROR
 from sparsesweep.recovery.problem import GroupProblem
 from sparsesweep.recovery.solvers.groups import tuning
 from sparsesweep.recovery.solvers.groups.losses import Loss
 from sparsesweep.recovery.solvers.groups.shrinkage import shrink, tangent
 from sparsesweep.recovery.solvers.groups.systems import Systems
 from sparsesweep.recovery.solvers.tuning import RESIDUAL_NOISE
-from sparsesweep.recovery.tolerances import DUST, NO_TIE, ROUNDING, SUM_ERROR
 
 
 class Newton:

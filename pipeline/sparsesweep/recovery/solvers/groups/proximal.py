@@ -14,13 +14,13 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from sparsesweep.core.arrays import Floats
-from sparsesweep.recovery.norms import largest, lp_norm
+from sparsesweep.recovery.numerics.norms import largest, lp_norm
+from sparsesweep.recovery.numerics.tolerances import SUM_ERROR
 from sparsesweep.recovery.problem import GroupProblem
 from sparsesweep.recovery.solvers.groups import tuning
 from sparsesweep.recovery.solvers.groups.losses import Loss, Quadratic
 from sparsesweep.recovery.solvers.groups.shrinkage import shrink, tangent
 from sparsesweep.recovery.solvers.groups.systems import Systems
-from sparsesweep.recovery.tolerances import SUM_ERROR
 
 
 class Proximal:

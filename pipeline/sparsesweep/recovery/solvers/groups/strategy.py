@@ -8,7 +8,8 @@ import numpy as np
 from sparsesweep.core.arrays import Floats
 from sparsesweep.core.operators import Stored
 from sparsesweep.recovery.arguments import Solver
-from sparsesweep.recovery.conditioning import Spectrum
+from sparsesweep.recovery.numerics.conditioning import Spectrum
+from sparsesweep.recovery.numerics.tolerances import CLEARLY_APART
 from sparsesweep.recovery.problem import GroupProblem, Identifiability, Solution, Stop
 from sparsesweep.recovery.proof import prove, prove_verdict
 from sparsesweep.recovery.real_map import RealMap
@@ -26,10 +27,10 @@ from sparsesweep.recovery.solvers.groups.gradient import Gradient
 from sparsesweep.recovery.solvers.groups.losses import Quadratic
 from sparsesweep.recovery.solvers.groups.newton import Newton
 from sparsesweep.recovery.solvers.groups.proximal import Proximal
+from sparsesweep.recovery.solvers.groups.rays import rays_are_independent, with_ties
 from sparsesweep.recovery.solvers.groups.systems import Systems
 from sparsesweep.recovery.solvers.infeasibility import refuse_if_infeasible
 from sparsesweep.recovery.solvers.strategy import Attempts, first_proved
-from sparsesweep.recovery.tolerances import CLEARLY_APART
 
 
 def recovery(problem: GroupProblem, solver: Solver, near: Pair | None = None) -> Solution | Stop:
@@ -54,16 +55,17 @@ def _recovery(
         rough = Gradient(problem, systems)
         if problem.tau:
             rough.towards()
-        for groups in () if problem.tau else rough.faces():
-            if found := on_face(rough, systems, groups):
-                yield "the face of a small tau", found
+        else:
+            faces = (on_face(rough, systems, groups) for groups in rough.faces())
+            yield "the face of a small tau", next(filter(None, faces), Stop("none fits"))
         if problem.alpha == 2 and problem.tau:
             yield "Newton's method", _from_pair(problem, systems, rough.x, rough.p, tuning.PATIENCE)
-    if solver == "cvxpy" or problem.tall or problem.penalty.nonnegative:
+    if often_infeasible := solver == "cvxpy" or problem.tall or problem.penalty.nonnegative:
         refuse_if_infeasible(as_given, _from_no_start)
     if solver == "fast":
         yield "proximal points", _safely(problem, systems, rough.x, rough.p)
-        refuse_if_infeasible(as_given, _from_no_start)
+        if not often_infeasible:
+            refuse_if_infeasible(as_given, _from_no_start)
         if problem.tau == 0 and problem.Phi.is_dense:
             white, back = _whitened(problem)
             found = _safely(white, Systems(white.Phi), 0 * white.s, 0 * white.y)
@@ -80,7 +82,7 @@ def verdict(problem: GroupProblem, solver: Solver) -> Identifiability | Stop:
 def _verdict(problem: GroupProblem, solver: Solver) -> Attempts[Identifiability]:
     systems = Systems(problem.Phi)
     if not problem.s.any():
-        yield "from p = 0", verdicts.with_ties(problem, problem.y, solver)
+        yield "from p = 0", with_ties(problem, problem.y, solver)
     # cvxpy gives no witness if already the equations on the support have no solution.
     if np.count_nonzero(problem.fixed) > len(problem.y) or solver == "cvxpy":
         v = verdicts.null_vector(problem, systems, problem.s / problem.Phi.lengths**2)
@@ -89,23 +91,22 @@ def _verdict(problem: GroupProblem, solver: Solver) -> Attempts[Identifiability]
         yield "Newton's method", verdicts.by_newton(problem, systems)
         yield "proximal points", verdicts.by_proximal_points(problem, systems)
         if problem.Phi.is_dense:
-            white, back = _whitened(problem)
-            claim = verdicts.by_proximal_points(white, Systems(white.Phi))
-            yield (
-                "the same on whitened rows",
-                claim
-                and prove_verdict(
-                    problem, None if claim.p is None else back(claim.p), claim.v, claim.unique
-                ),
-            )
+            yield "the same on whitened rows", _verdict_on_whitened_rows(problem)
     else:
         yield "cvxpy", verdicts.by_cvxpy(problem, systems)
     if problem.Phi.is_dense:
         found = first_proved(_certificate(problem, None, solver))
-        yield "from the least certificate", found and verdicts.with_ties(problem, found.p, solver)
+        yield "from the least certificate", found and with_ties(problem, found.p, solver)
         yield "from basis pursuit", _by_basis_pursuit(problem, solver)
         if solver == "fast":
             yield "cvxpy", verdicts.by_cvxpy(problem, Systems(problem.Phi))
+
+
+def _verdict_on_whitened_rows(problem: GroupProblem) -> Identifiability | Stop:
+    white, back = _whitened(problem)
+    if not (claim := verdicts.by_proximal_points(white, Systems(white.Phi))):
+        return claim
+    return prove_verdict(problem, None if claim.p is None else back(claim.p), claim.v, claim.unique)
 
 
 def _by_basis_pursuit(problem: GroupProblem, solver: Solver) -> Identifiability | Stop:
@@ -120,7 +121,7 @@ def _by_basis_pursuit(problem: GroupProblem, solver: Solver) -> Identifiability 
     if problem.penalty.value(v) > CLEARLY_APART * problem.penalty.value(problem.s):
         proved = prove_verdict(problem, found.p, v, injective=False)
         return proved and replace(proved, solver=found.solver)
-    return verdicts.with_ties(problem, found.p, solver)
+    return with_ties(problem, found.p, solver)
 
 
 def certificates(
@@ -152,16 +153,12 @@ def _certificate(
     problem: GroupProblem, last: Solution | None, solver: Solver
 ) -> Attempts[Solution]:
     if solver == "fast":
-        systems = Systems(problem.Phi)
-        x, p = (
-            (last.x / problem.loss(problem.Phi @ last.x), last.p)
-            if last
-            else (0 * problem.s, problem.y)
-        )
-        yield (
-            "Newton's method",
-            _from_pair(problem, systems, x, p) if last else _from_nothing(problem, systems),
-        )
+        systems, x, p = Systems(problem.Phi), 0 * problem.s, problem.y
+        if last:
+            x, p = last.x / problem.loss(problem.Phi @ last.x), last.p
+            yield "Newton's method", _from_pair(problem, systems, x, p)
+        else:
+            yield "Newton's method", _from_nothing(problem, systems)
         yield "proximal points", _safely(problem, systems, x, p)
     yield from _by_cvxpy(problem)
 
@@ -237,9 +234,7 @@ def _by_cvxpy(problem: GroupProblem) -> Attempts[Solution]:
 
 def _with_rays(problem: GroupProblem, systems: Systems, found: Solution) -> Solution:
     active = problem.fixed_groups | problem.penalty.on_groups(found.x != 0)
-    return replace(
-        found, injective=verdicts.rays_are_independent(problem, systems, found.eta, active)
-    )
+    return replace(found, injective=rays_are_independent(problem, systems, found.eta, active))
 
 
 def _whitened(problem: GroupProblem) -> tuple[GroupProblem, Callable[[Floats], Floats]]:

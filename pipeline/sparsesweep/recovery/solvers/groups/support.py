@@ -6,10 +6,10 @@ import numpy as np
 
 from sparsesweep.core.arrays import Floats, Mask
 from sparsesweep.recovery.extended_support import Support, graded
-from sparsesweep.recovery.norms import largest
+from sparsesweep.recovery.numerics.linear_algebra import gram_factor
+from sparsesweep.recovery.numerics.norms import largest
+from sparsesweep.recovery.numerics.tolerances import FLAT, NO_TIE, SAFETY, TIE
 from sparsesweep.recovery.problem import GroupProblem, Solution
-from sparsesweep.recovery.solvers.linear_algebra import gram_factor
-from sparsesweep.recovery.tolerances import FLAT, NO_TIE, SAFETY, TIE
 
 
 def group_support(problem: GroupProblem, solution: Solution) -> Support:

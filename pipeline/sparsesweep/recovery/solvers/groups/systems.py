@@ -14,12 +14,12 @@ from scipy.linalg import blas, lapack
 from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.core.compilation import compiled
 from sparsesweep.core.operators import Stored
-from sparsesweep.recovery.norms import lp_norm
+from sparsesweep.recovery.numerics.linear_algebra import cholesky_solve
+from sparsesweep.recovery.numerics.norms import lp_norm
+from sparsesweep.recovery.numerics.tolerances import SUM_ERROR
 from sparsesweep.recovery.real_map import RealMap
 from sparsesweep.recovery.solvers.groups import tuning
 from sparsesweep.recovery.solvers.groups.blocks import Blocks, add_to, times_rows
-from sparsesweep.recovery.solvers.linear_algebra import cholesky_solve
-from sparsesweep.recovery.tolerances import SUM_ERROR
 
 Preconditioner = Callable[[Floats], Floats]
 IDENTITY = Blocks.scalar(1.0)

@@ -6,7 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from sparsesweep.core.arrays import Floats
-from sparsesweep.recovery.norms import norm
+from sparsesweep.recovery.numerics.linear_algebra import column_span
+from sparsesweep.recovery.numerics.norms import norm
+from sparsesweep.recovery.numerics.tolerances import NO_TIE
 from sparsesweep.recovery.problem import Problem, Solution, Stop
 from sparsesweep.recovery.proof import prove, without_dust
 from sparsesweep.recovery.solvers import tuning
@@ -14,9 +16,7 @@ from sparsesweep.recovery.solvers.active_sets import Guess, guess
 from sparsesweep.recovery.solvers.interior.method import InteriorPoint
 from sparsesweep.recovery.solvers.interior.narrowed import Narrowed
 from sparsesweep.recovery.solvers.interior.tableau import Tableau, iteration_costs, smaller_tableau
-from sparsesweep.recovery.solvers.linear_algebra import column_span
 from sparsesweep.recovery.solvers.polish import as_it_stands, is_final, polish
-from sparsesweep.recovery.tolerances import NO_TIE
 
 
 def solve_warm(problem: Problem, x: Floats, p: Floats, distance: float) -> Solution | Stop:

@@ -7,12 +7,12 @@ import numpy as np
 
 from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.core.compilation import compiled
-from sparsesweep.recovery.norms import largest, norm
+from sparsesweep.recovery.numerics.linear_algebra import Matrix, cholesky
+from sparsesweep.recovery.numerics.norms import largest, norm
 from sparsesweep.recovery.problem import Stop
 from sparsesweep.recovery.solvers import tuning
 from sparsesweep.recovery.solvers.interior.step import Pairs, advance, direction, linearise
 from sparsesweep.recovery.solvers.interior.tableau import Tableau, lift
-from sparsesweep.recovery.solvers.linear_algebra import Matrix, cholesky
 
 
 class InteriorPoint:

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from sparsesweep.core.arrays import Floats
-from sparsesweep.recovery.norms import largest
+from sparsesweep.recovery.numerics.norms import largest
 from sparsesweep.recovery.problem import Problem
 from sparsesweep.recovery.solvers import tuning
 from sparsesweep.recovery.solvers.active_sets import LossFace

@@ -7,7 +7,7 @@ import numpy as np
 
 from sparsesweep.core.arrays import Floats, Indices, Mask
 from sparsesweep.core.compilation import compiled
-from sparsesweep.recovery.solvers import linear_algebra as la
+from sparsesweep.recovery.numerics import linear_algebra as la
 from sparsesweep.recovery.solvers.tuning import TO_BOUNDARY
 
 

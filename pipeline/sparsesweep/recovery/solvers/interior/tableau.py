@@ -10,10 +10,10 @@ import scipy.linalg
 from scipy.linalg import blas, lapack
 
 from sparsesweep.core.arrays import Floats, Indices
-from sparsesweep.recovery.conditioning import Spectrum
+from sparsesweep.recovery.numerics.conditioning import Spectrum
+from sparsesweep.recovery.numerics.linear_algebra import transposed
+from sparsesweep.recovery.numerics.tolerances import SINGULAR
 from sparsesweep.recovery.problem import Problem
-from sparsesweep.recovery.solvers.linear_algebra import transposed
-from sparsesweep.recovery.tolerances import SINGULAR
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from scipy.linalg import lapack
 
 from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.core.compilation import compiled
-from sparsesweep.recovery.norms import largest
-from sparsesweep.recovery.solvers import linear_algebra as la
+from sparsesweep.recovery.numerics import linear_algebra as la
+from sparsesweep.recovery.numerics.linear_algebra import Matrix
+from sparsesweep.recovery.numerics.norms import largest
 from sparsesweep.recovery.solvers import tuning
-from sparsesweep.recovery.solvers.linear_algebra import Matrix
 
 HOLE = -1
 

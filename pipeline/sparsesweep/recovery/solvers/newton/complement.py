@@ -11,8 +11,8 @@ import numpy as np
 from scipy.linalg import blas, cho_solve, qr
 
 from sparsesweep.core.arrays import Floats, Indices
-from sparsesweep.recovery.norms import largest
-from sparsesweep.recovery.solvers import linear_algebra as la
+from sparsesweep.recovery.numerics import linear_algebra as la
+from sparsesweep.recovery.numerics.norms import largest
 from sparsesweep.recovery.solvers import tuning
 from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColumns, Move, typical
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.core.compilation import compiled
+from sparsesweep.recovery.numerics.linear_algebra import combine, products
 from sparsesweep.recovery.problem import Problem
 from sparsesweep.recovery.solvers import tuning
-from sparsesweep.recovery.solvers.linear_algebra import combine, products
 from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColumns, Move
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from sparsesweep.core.arrays import Floats
 from sparsesweep.core.compilation import compiled
-from sparsesweep.recovery.norms import largest, raised
+from sparsesweep.recovery.numerics.norms import largest, raised
 from sparsesweep.recovery.problem import Problem
 from sparsesweep.recovery.solvers import tuning
 

@@ -7,15 +7,9 @@ import numpy as np
 
 from sparsesweep.core.arrays import Floats, Indices, Mask
 from sparsesweep.core.compilation import compiled
-from sparsesweep.recovery.norms import largest, norm
-from sparsesweep.recovery.problem import Problem, Solution, Stop
-from sparsesweep.recovery.proof import clean_residual, prove_products, without_dust
-from sparsesweep.recovery.solvers import tuning
-from sparsesweep.recovery.solvers.linear_algebra import add_multiple
-from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColumns, Move
-from sparsesweep.recovery.solvers.newton.iterate import Iterate, Progress
-from sparsesweep.recovery.solvers.newton.loss_tangent import Curve
-from sparsesweep.recovery.tolerances import (
+from sparsesweep.recovery.numerics.linear_algebra import add_multiple
+from sparsesweep.recovery.numerics.norms import largest, norm
+from sparsesweep.recovery.numerics.tolerances import (
     CLEAR_ROUGH_PIVOT,
     DUST,
     NO_TIE,
@@ -24,6 +18,12 @@ from sparsesweep.recovery.tolerances import (
     SUM_ERROR,
     TIE,
 )
+from sparsesweep.recovery.problem import Problem, Solution, Stop
+from sparsesweep.recovery.proof import clean_residual, prove_products, without_dust
+from sparsesweep.recovery.solvers import tuning
+from sparsesweep.recovery.solvers.newton.active_columns import HOLE, ActiveColumns, Move
+from sparsesweep.recovery.solvers.newton.iterate import Iterate, Progress
+from sparsesweep.recovery.solvers.newton.loss_tangent import Curve
 
 
 def euclidean(problem: Problem, columns: ActiveColumns, most: float = math.inf) -> Solution | Stop:

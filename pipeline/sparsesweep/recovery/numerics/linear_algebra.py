@@ -8,7 +8,7 @@ from scipy.linalg import blas, lapack, qr
 
 from sparsesweep.core.arrays import Floats, Indices
 from sparsesweep.core.compilation import compiled
-from sparsesweep.recovery.tolerances import CLEAR_PIVOT, SINGULAR
+from sparsesweep.recovery.numerics.tolerances import CLEAR_PIVOT, SINGULAR
 
 Matrix = NDArray[np.floating[Any]]
 TILE = 32

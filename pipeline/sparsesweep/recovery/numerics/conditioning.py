@@ -10,8 +10,8 @@ from scipy.linalg import blas, lapack
 
 from sparsesweep.core.arrays import Floats
 from sparsesweep.core.compilation import compiled
-from sparsesweep.recovery.norms import norm
-from sparsesweep.recovery.tolerances import (
+from sparsesweep.recovery.numerics.norms import norm
+from sparsesweep.recovery.numerics.tolerances import (
     CLEAR_ROUGH_EIGENVALUE,
     DUST,
     ILL_CONDITIONED,

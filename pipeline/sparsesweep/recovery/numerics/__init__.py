@@ -1,0 +1,1 @@
+"""Norms, factors, scales and the tolerances on which claims rest. These know no problem."""
