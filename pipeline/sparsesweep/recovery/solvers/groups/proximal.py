@@ -10,6 +10,7 @@ Longer strides t and u, with σ and ε as t and δ as 1/u, make the rounds fewer
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -43,23 +44,22 @@ class Proximal:
             # The systems' condition number is σ over the least compliance of the loss.
             condition = t if isinstance(self.loss, Quadratic) else t * u
             futile += steps == tuning.INNER_STEPS or condition > tuning.WORST_CONDITION
-            if (
-                futile > tuning.MOST_FUTILE
-                or self.systems.exhausted
-                or not np.isfinite(self.p).all()
-            ):
+            given_up = futile > tuning.MOST_FUTILE or self.systems.exhausted
+            if given_up or not np.isfinite(self.p).all():
                 return
             yield (error := largest(self.problem.penalty.sizes(self.x - x) / self.sigma))
-            if steps < tuning.INNER_STEPS and self.p.any():
-                of_t = max(error, largest(self.r - r) / (t * self.lam * largest(self.p)))
-                errors = np.array([of_t, largest(self.p - p) / (u * largest(self.p))])
-                # Only a stride whose error lags grows. At the limit, the other pays for that.
-                lagging = errors >= tuning.LAGGING * errors.max()
-                growth = tuning.GROWTH if steps <= tuning.QUICK_STEPS else tuning.SLOW_GROWTH
-                if condition > tuning.WORST_CONDITION:
-                    lagging, self.strides = errors == errors.max(), self.strides / growth
-                    growth *= growth
-                self.strides = self.strides * np.where(lagging, growth, 1.0)
+            if steps < tuning.INNER_STEPS and (unit := largest(self.p)):
+                of_t = max(error, largest(self.r - r) / (t * self.lam * unit))
+                self._lengthen(np.array([of_t, largest(self.p - p) / (u * unit)]), steps, condition)
+
+    def _lengthen(self, errors: Floats, steps: int, condition: float) -> None:
+        """Only a stride whose error lags grows. At the limit, the other pays for that."""
+        growth = tuning.GROWTH if steps <= tuning.QUICK_STEPS else tuning.SLOW_GROWTH
+        if condition > tuning.WORST_CONDITION:
+            factors = np.where(errors == errors.max(), growth, 1 / growth)
+        else:
+            factors = np.where(errors >= tuning.LAGGING * errors.max(), growth, 1.0)
+        self.strides = self.strides * factors
 
     def _round(self) -> int:
         problem, systems, (t, u), p_last = self.problem, self.systems, self.strides, self.p
@@ -73,11 +73,8 @@ class Proximal:
             A, touch = systems.choose(entries), self.loss.touch(self.r + epsilon * p, epsilon)
             gradient = problem.y - A @ x_active - touch.r_hat - delta * (p - p_last)
             moves = lengths * (x_hat - self.x), touch.r_hat - self.r, self.lam * (p - p_last)
-            enough = (
-                tuning.INNER_ACCURACY
-                * math.hypot(*(lp_norm(move, 2.0) for move in moves))
-                / math.sqrt(t)
-            )
+            moved = math.hypot(*(lp_norm(move, 2.0) for move in moves))
+            enough = tuning.INNER_ACCURACY * moved / math.sqrt(t)
             noise = SUM_ERROR * (lp_norm(lengths * x_hat, 2.0) + epsilon * lp_norm(p, 2.0))
             size = lp_norm(gradient, 2.0)
             if size <= max(enough, noise) or steps == tuning.INNER_STEPS or systems.exhausted:
@@ -87,25 +84,22 @@ class Proximal:
             accuracy = tuning.INNER_ACCURACY * size / (epsilon * math.sqrt(len(entries) + 1))
             C, b = C.with_values(ridge, C.across + ridge), W.times(gradient) @ A
             dp = W.times(gradient - systems.solve(C, W, b, accuracy * lengths[entries])[1])
-            d_eta, pull = dp @ problem.Phi, float((problem.y - delta * (p - p_last)) @ dp)
-
-            def slope(
-                a: float,
-                p: Floats = p,
-                eta: Floats = eta,
-                dp: Floats = dp,
-                d_eta: Floats = d_eta,
-                pull: float = pull,
-            ) -> float:
-                x = shrink(problem, self.x, eta + a * d_eta, sigma)[0]
-                r = self.loss.touch(self.r + epsilon * (p + a * dp), epsilon).r_hat
-                return float(pull - a * delta * (dp @ dp) - x @ d_eta - r @ dp)
-
+            d_eta = dp @ problem.Phi
+            slope = partial(self._slope, dp, d_eta, p_last, epsilon, delta)
             if not (length := _line_search(slope, float(gradient @ dp))):
                 break
             self.p, self.eta = p + length * dp, eta + length * d_eta
         self.x, self.r = x_hat, touch.r_hat
         return steps
+
+    def _slope(
+        self, dp: Floats, d_eta: Floats, p_last: Floats, epsilon: float, delta: float, length: float
+    ) -> float:
+        """Return ⟨gradient, dp⟩ at p + length·dp, with no product with Φ."""
+        p = self.p + length * dp
+        x_hat = shrink(self.problem, self.x, self.eta + length * d_eta, self.sigma)[0]
+        r_hat = self.loss.touch(self.r + epsilon * p, epsilon).r_hat
+        return float((self.problem.y - r_hat - delta * (p - p_last)) @ dp - x_hat @ d_eta)
 
 
 def _line_search(slope: Callable[[float], float], first: float) -> float:
@@ -121,7 +115,8 @@ def _line_search(slope: Callable[[float], float], first: float) -> float:
         length = math.sqrt(secant * (low + high) / 2)
         if abs(value := slope(length)) <= tuning.SEARCH_ACCURACY * first:
             return length
-        low, at_low, high, at_high = (
-            (length, value, high, at_high) if value > 0 else (low, at_low, length, value)
-        )
+        if value > 0:
+            low, at_low = length, value
+        else:
+            high, at_high = length, value
     return low
