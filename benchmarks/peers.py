@@ -17,6 +17,7 @@ from sparsesweep.recovery.numerics.norms import conjugate, norm
 
 # Our answers are proved to 1e-9. A peer counts if its optimal value is right to this.
 PEER_ACCURACY = 1e-6
+SCS_SECONDS = 5  # of iterations, after which its answer counts as it is
 
 
 def instance(m, n, k, seed=0, ensemble="gaussian"):
@@ -102,7 +103,9 @@ def _norm(u, exponent):
 
 def solve(objective, constraints, solver):
     # Clarabel would otherwise use every core.
-    options = {"max_threads": 1} if solver == "CLARABEL" else {}
+    options = {"CLARABEL": {"max_threads": 1}, "SCS": {"time_limit_secs": SCS_SECONDS}}.get(
+        solver, {}
+    )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:

@@ -35,10 +35,9 @@ def instance(kind, m, n, seed=0, Phi=None, share=SHARE_OF_THRESHOLD):
     size = {"groups": GROUP, "joint": GROUP, "complex": 2}.get(kind, 1)
     rows, columns = n // (GROUP if kind == "groups" else 1), 1 if is_complex else size
     k = round(share * m * ss.donoho_tanner(m / n, ss.GroupL1(size)) * rows / n)
-    Phi, X = (
-        normal(rng, (m, n), is_complex) if Phi is None else Phi,
-        np.zeros((rows, columns), complex if is_complex else float),
-    )
+    # Columns of about unit length suit SCS best.
+    Phi = normal(rng, (m, n), is_complex) / math.sqrt(m) if Phi is None else Phi
+    X = np.zeros((rows, columns), complex if is_complex else float)
     X[rng.permutation(rows)[:k]] = normal(rng, (k, columns), is_complex)
     y = Phi @ (x0 := X if kind == "joint" else X.ravel())
     w = normal(rng, y.shape, is_complex)
@@ -54,14 +53,18 @@ def group_norms(x, kind):
 
 
 def cvxpy_certificate(kind, Phi, x0, solver):
+    """Each solver gets the statement that it solves faster: Clarabel's names η."""
     shape, is_complex = (len(Phi), *x0.shape[1:]), kind == "complex"
-    p, eta = cp.Variable(shape, complex=is_complex), cp.Variable(x0.shape, complex=is_complex)
-    sizes = group_norms(x0, kind)
+    p, sizes, named = cp.Variable(shape, complex=is_complex), group_norms(x0, kind), []
+    eta = Phi.conj().T @ p
+    if solver == "CLARABEL":
+        eta, image = cp.Variable(x0.shape, complex=is_complex), eta
+        named = [image == eta]
     rows = eta.reshape((len(sizes), -1), order="C")
     s = x0.reshape(len(sizes), -1)[sizes > 0] / sizes[sizes > 0, None]
     off = rows[sizes == 0]
     bounded = (cp.abs(off) if is_complex else cp.norm(off, 2, axis=1)) <= 1
-    peers.solve(squares(p), [Phi.conj().T @ p == eta, rows[sizes > 0] == s, bounded], solver)
+    peers.solve(squares(p), [*named, rows[sizes > 0] == s, bounded], solver)
     return math.inf if p.value is None else norm(p.value, 2)
 
 
@@ -200,6 +203,7 @@ def zoo_answers(n=30, seeds=2):
             row(title, condition, count.total(), *(count[column] for column in columns))
 
 
+@np.errstate(invalid="ignore")  # in spgl1
 def main():
     logging.getLogger("spgl1").setLevel(logging.ERROR)
     warm_up()

@@ -43,7 +43,7 @@ DIVERGING = (
 
 # Linear systems. Costs are in microseconds, of which only the ratios matter.
 CALL_COST, FACTOR_CALL_COST = 15.0, 50.0
-DENSE_ENTRY_COST, SPARSE_ENTRY_COST, OPERATOR_ENTRY_COST = 4e-4, 2e-3, 2e-2
+DENSE_ENTRY_COST, SPARSE_ENTRY_COST, OPERATOR_ENTRY_COST = 2e-4, 2e-3, 2e-2
 COPY_COST, FLOP_COST = 1.5e-3, 3e-5
 MOST_FACTORED, MOST_COPIED = 6000, 2**25  # unknowns; entries of the active columns
 MOST_ITERATIONS, REFINEMENTS, BUDGET = 1000, 8, 30_000  # for one solve; with a factor; in all
