@@ -25,6 +25,7 @@ Array = Any  # float64 or complex128
 
 _ADJOINT_ERROR = 1e-4  # a wrong scale or a missing conjugate is far larger, and float32 smaller
 _FEWEST_PROBES, _PROBES = 2, 16  # all of them give a column's length to about a sixth
+_FEW_COLUMNS, _UNPACKED = 8, 10**6  # up to so many multiplications, OpenBLAS copies no matrix
 _CHANCE = 1.1  # times the spread that the probes would give to equal lengths
 _RARE = 1e-2  # two probes give so small a least sum, for equal lengths, with this probability
 
@@ -108,13 +109,22 @@ class Stored(LinearMap):
         return squares[::2] + squares[1::2] if self.is_complex else squares
 
     def _times(self, x: Array) -> Array:
-        # For a few columns, BLAS is quicker with them as rows.
-        return (x.T @ self._transpose).T if self.is_dense else self.matrix @ x
+        return _thin_product(self.matrix, x) if self.is_dense and x.ndim > 1 else self.matrix @ x
 
     def _adjoint_times(self, p: Array) -> Array:
         p = p.conj() if self.is_complex else p
-        image = (p.T @ self.matrix).T if self.is_dense else self._transpose @ p
+        thin = self.is_dense and p.ndim > 1
+        image = _thin_product(self._transpose, p) if thin else self._transpose @ p
         return image.conj() if self.is_complex else image
+
+
+def _thin_product(A: Array, X: Array) -> Array:
+    """Return AX. For a few columns BLAS is quicker with them as rows, and on pieces of A."""
+    pieces = math.ceil(A.size * X.shape[1] / _UNPACKED) if X.shape[1] <= _FEW_COLUMNS else 1
+    if A.flags.c_contiguous:
+        return np.hstack([X.T @ rows.T for rows in np.array_split(A, pieces)]).T
+    parts = zip(np.array_split(X.T, pieces, axis=1), np.array_split(A.T, pieces), strict=True)
+    return functools.reduce(np.add, (some @ columns for some, columns in parts)).T
 
 
 class Operator(LinearMap):

@@ -1,6 +1,7 @@
 """A regulariser as the problem, the proof and the solvers ask it."""
 
 import functools
+import math
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
@@ -78,10 +79,12 @@ class Penalty:
 
 @compiled
 def group_norms(u: Floats, group_of: Indices, groups: int) -> Floats:
-    squares, peak = np.zeros(groups), 1e-300
-    for value in u:
-        peak = max(peak, abs(value))
-    unit = 1 / peak
+    squares, total = np.zeros(groups), 1e-300
     for j in range(len(u)):
-        squares[group_of[j]] += (unit * u[j]) ** 2
-    return peak * np.sqrt(squares)
+        total += abs(u[j])
+    unit = 1 / total  # so that no square overflows
+    for j in range(len(u)):
+        squares[np.uintp(group_of[j])] += (unit * u[j]) ** 2
+    for g in range(groups):
+        squares[g] = total * math.sqrt(squares[g])
+    return squares

@@ -71,8 +71,8 @@ class Statement(ABC):
         return self if alpha == self.alpha else replace(self, alpha=alpha)
 
     def moduli(self, u: Floats) -> Floats:
-        """Of y, r or p, up to their signs."""
-        return np.abs(u.view(complex)) if self.paired else u
+        """Of y, r or p, up to their signs. A Euclidean norm does as well on the parts."""
+        return np.abs(u.view(complex)) if self.paired and self.alpha != 2 else u
 
     def loss(self, r: Floats) -> float:
         return norm(self.moduli(r), self.alpha)

@@ -15,6 +15,7 @@ from sparsesweep.core.compilation import compiled
 from sparsesweep.recovery.numerics.norms import largest, lp_norm
 from sparsesweep.recovery.problem import GroupProblem
 from sparsesweep.recovery.solvers.groups import tuning
+from sparsesweep.recovery.solvers.groups.newton import Newton
 from sparsesweep.recovery.solvers.groups.shrinkage import shrink
 from sparsesweep.recovery.solvers.groups.systems import Systems
 
@@ -39,6 +40,10 @@ class Gradient:
     @property
     def p(self) -> Floats:
         return self.r / self.lam
+
+    def handed_over(self, systems: Systems) -> Newton:
+        images = self.r, self.slopes / self.lam
+        return Newton(self.problem, systems, self.x, self.p, self.lam, images)
 
     def towards(self, least: float = 0.0) -> None:
         """Lower λ to `least`, or else move it until ‖r‖_α = τ, and come near the solution there."""
@@ -72,8 +77,8 @@ class Gradient:
         """Return τ/‖r‖, for the r that there would be if the large groups were penalised too."""
         if not self.r.any():
             return math.inf
-        large = unbiased & (self.heights > tuning.LARGE * self.lam)
-        bias = self.lam * math.sqrt(self.inverse_squares @ large) / lp_norm(self.r, 2.0)
+        large = np.flatnonzero(self.heights > tuning.LARGE * self.lam) if unbiased else []
+        bias = self.lam * math.sqrt(self.inverse_squares[large].sum()) / lp_norm(self.r, 2.0)
         return self.problem.tau / self.problem.loss(self.r) / math.hypot(1, bias)
 
     def _iterations(self) -> Iterator[None]:
@@ -110,9 +115,8 @@ class Gradient:
 def _thresholds(weights: Floats, lam: float, heights: Floats, relief: float) -> Floats:
     thresholds = np.empty(len(weights))
     for g in range(len(weights)):
-        thresholds[g] = weights[g] * max(
-            lam - (relief * heights[g] if relief and heights[g] > 0 else 0.0), 0.0
-        )
+        height = heights[g] if 0 < heights[g] < math.inf else 0.0  # inf if the group is fixed
+        thresholds[g] = weights[g] * max(lam - relief * height, 0.0)
     return thresholds
 
 

@@ -14,6 +14,7 @@ from sparsesweep.core.compilation import compiled
 from sparsesweep.recovery.numerics.norms import largest
 from sparsesweep.recovery.numerics.tolerances import DUST, NO_TIE, ROUNDING, SUM_ERROR
 from sparsesweep.recovery.problem import GroupProblem
+from sparsesweep.recovery.solvers.active_sets import Pair
 from sparsesweep.recovery.solvers.groups import tuning
 from sparsesweep.recovery.solvers.groups.losses import Loss
 from sparsesweep.recovery.solvers.groups.shrinkage import shrink, tangent
@@ -25,11 +26,20 @@ class Newton:
     """The iterate x and p, with r = y − Φx and η = Φᵀp. λ is the size of r in units of p."""
 
     def __init__(
-        self, problem: GroupProblem, systems: Systems, x: Floats, p: Floats, lam: float
+        self,
+        problem: GroupProblem,
+        systems: Systems,
+        x: Floats,
+        p: Floats,
+        lam: float,
+        images: Pair | None = None,
     ) -> None:
+        """`images` are r and η, if they are at hand."""
         self.problem, self.systems, self.x, self.p, self.lam = problem, systems, x, p, lam
-        self.r = problem.y - problem.Phi @ x if x.any() else problem.y
-        self.eta = p @ problem.Phi if p.any() else np.zeros(len(x))
+        self.r, self.eta = images or (
+            problem.y - problem.Phi @ x if x.any() else problem.y,
+            p @ problem.Phi if p.any() else np.zeros(len(x)),
+        )
         self.squares = problem.mean_squares
         self.active = problem.fixed_groups | problem.penalty.on_groups(x != 0)
         self.error, self.before = math.inf, (0 * x, 0 * x, 0.0)
@@ -135,6 +145,8 @@ def _exchange(
     misses, agreements = np.zeros(len(margins)), np.zeros(len(margins))
     for j in range(len(x)):
         g = group_of[j]
+        if margins[g] <= 0 and x[j] == 0:
+            continue
         if margins[g] == math.inf:
             misses[g] += (eta[j] - s[j]) ** 2
         elif margins[g] > 0:

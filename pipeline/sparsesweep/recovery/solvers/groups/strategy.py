@@ -59,7 +59,7 @@ def _recovery(
             faces = (on_face(rough, systems, groups) for groups in rough.faces())
             yield "the face of a small tau", next(filter(None, faces), Stop("none fits"))
         if problem.alpha == 2 and problem.tau:
-            yield "Newton's method", _from_pair(problem, systems, rough.x, rough.p, tuning.PATIENCE)
+            yield "Newton's method", settle(rough.handed_over(systems))
     if often_infeasible := solver == "cvxpy" or problem.tall or problem.penalty.nonnegative:
         refuse_if_infeasible(as_given, _from_no_start)
     if solver == "fast":
@@ -190,14 +190,8 @@ def _from_nothing(problem: GroupProblem, systems: Systems) -> Solution | Stop:
     return settle(Newton(problem, systems, 0 * problem.s, problem.y, 1.0))
 
 
-def _from_pair(
-    problem: GroupProblem,
-    systems: Systems,
-    x: Floats,
-    p: Floats,
-    patience: int = tuning.PATIENCE // 2,
-) -> Solution | Stop:
-    return settle(Newton(problem, systems, x, p, ratio(problem, x, p)), patience)
+def _from_pair(problem: GroupProblem, systems: Systems, x: Floats, p: Floats) -> Solution | Stop:
+    return settle(Newton(problem, systems, x, p, ratio(problem, x, p)), tuning.PATIENCE // 2)
 
 
 def _safely(problem: GroupProblem, systems: Systems, x: Floats, p: Floats) -> Solution | Stop:
