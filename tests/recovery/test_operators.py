@@ -68,6 +68,16 @@ def test_other_losses_take_an_operator_too(alpha):
     cases.check_recovery(case, y, 0.5, alpha, found)
 
 
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(("m", "n", "columns"), [(5, 0, 3), (4, 6, 2), (700, 900, 4), (9, 7, 20)])
+def test_products_with_several_columns(m, n, columns, order):
+    rng = np.random.default_rng(0)
+    A, X, P = (rng.standard_normal(shape) for shape in ((m, n), (n, columns), (m, columns)))
+    Phi = operators.Stored(A.copy(order))
+    np.testing.assert_allclose(Phi.times(X), A @ X, atol=1e-12)
+    np.testing.assert_allclose(Phi.adjoint_times(P), A.T @ P, atol=1e-12)
+
+
 def sparse_signal(n, k, rng):
     return np.where(rng.permutation(n) < k, rng.standard_normal(n), 0.0)
 

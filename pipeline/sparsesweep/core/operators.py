@@ -120,7 +120,7 @@ class Stored(LinearMap):
 
 def _thin_product(A: Array, X: Array) -> Array:
     """Return AX. For a few columns BLAS is quicker with them as rows, and on pieces of A."""
-    pieces = math.ceil(A.size * X.shape[1] / _UNPACKED) if X.shape[1] <= _FEW_COLUMNS else 1
+    pieces = 1 + A.size * X.shape[1] // _UNPACKED if X.shape[1] <= _FEW_COLUMNS else 1
     if A.flags.c_contiguous:
         return np.hstack([X.T @ rows.T for rows in np.array_split(A, pieces)]).T
     parts = zip(np.array_split(X.T, pieces, axis=1), np.array_split(A.T, pieces), strict=True)

@@ -77,7 +77,7 @@ class Gradient:
         """Return τ/‖r‖, for the r that there would be if the large groups were penalised too."""
         if not self.r.any():
             return math.inf
-        large = np.flatnonzero(self.heights > tuning.LARGE * self.lam) if unbiased else []
+        large = np.flatnonzero(self.heights > (tuning.LARGE * self.lam if unbiased else math.inf))
         bias = self.lam * math.sqrt(self.inverse_squares[large].sum()) / lp_norm(self.r, 2.0)
         return self.problem.tau / self.problem.loss(self.r) / math.hypot(1, bias)
 
