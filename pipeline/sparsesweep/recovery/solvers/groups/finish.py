@@ -76,13 +76,17 @@ def with_room(problem: GroupProblem, systems: Systems, found: Solution) -> Solut
     idle = (slack < tuning.ROOM) & (penalty.sizes(found.x) == 0) & ~problem.fixed_groups
     if 1 < problem.alpha < math.inf or not (slack[idle] < NO_TIE).any():
         return found
-    tight = replace(problem, penalty=replace(penalty, weights=penalty.weights - tuning.ROOM * idle))
-    newton = Newton(tight, systems, found.x, found.p, ratio(problem, found.x, found.p))
-    for error in newton.errors(loss_of(problem, newton.lam)):
-        if error <= tuning.EXACT:
-            moved = prove(problem, found.x, newton.p)
-            return replace(found, p=moved.p, eta=moved.eta) if moved and moved.gap < DUST else found
-    return found
+    x, p = found.x, found.p
+    # Newton's method only creeps up to a bound with no multiplier, so the second one lies behind p.
+    for room, goal in (tuning.ROOM, tuning.ROOM / 4), (tuning.ROOM / 4, tuning.EXACT):
+        tight = replace(problem, penalty=replace(penalty, weights=penalty.weights - room * idle))
+        newton = Newton(tight, systems, x, p, ratio(problem, x, p))
+        if not any(error <= goal for error in newton.errors(loss_of(problem, newton.lam))):
+            return found
+        x, p = newton.x, newton.p
+    moved = prove(problem, found.x, p)
+    as_good = moved and moved.gap < max(DUST, 2 * found.gap)
+    return replace(found, p=p, eta=p @ problem.Phi) if as_good else found
 
 
 def on_face(near: Gradient, systems: Systems, groups: Mask) -> Solution | Stop:
