@@ -28,6 +28,8 @@ def nearest(value: float) -> int:
 def shape(
     matrix: instances.MatrixOrName, m: int | None, n: int | None, delta: float | None
 ) -> tuple[int, int]:
+    if m is not None and delta is not None:
+        raise ValueError("give either m or delta, not both")
     if delta is not None:
         m = nearest(delta * instances.matrix_shape(matrix, 1, n, fewer_rows=True)[1])
     return instances.matrix_shape(matrix, m, n, fewer_rows=True)

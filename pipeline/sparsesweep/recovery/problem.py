@@ -177,6 +177,10 @@ class GroupProblem(Statement):
         group_of = self.penalty.group_of
         return np.asarray(np.bincount(group_of, self.Phi.lengths**2) / np.bincount(group_of), float)
 
+    def group_terms(self, x: Floats) -> Floats:
+        """Return about how much each group adds to Φx."""
+        return np.sqrt(self.mean_squares) * self.penalty.sizes(x)
+
     @property
     def paired(self) -> bool:
         return self.Phi.complex_y

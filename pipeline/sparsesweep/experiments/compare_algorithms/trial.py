@@ -138,8 +138,6 @@ def check(
     regulariser: str,
     lam: float | None,
 ) -> str | None:
-    if m is not None and delta is not None:
-        raise ValueError("give either m or delta, not both")
     if noise_level is not None and snr is not None:
         raise ValueError("give either noise_level or snr, not both")
     if algorithm == "lasso" and lam is None:

@@ -50,8 +50,6 @@ def check(
     weights: Floats | None,
     signal: str | None,
 ) -> str | None:
-    if m is not None and delta is not None:
-        raise ValueError("give either m or delta, not both")
     m, n = shape(matrix, m, n, delta)
     k = sparsity(m, k, rho, group_size)
     return (

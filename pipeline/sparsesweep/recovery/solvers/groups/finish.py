@@ -100,7 +100,7 @@ def on_face(near: Gradient, systems: Systems, groups: Mask) -> Solution | Stop:
         x[entries], r = systems.fit(problem.y, start, exactly=True)
         if (miss := lp_norm(r, 2.0) / lp_norm(problem.y, 2.0)) > ROUNDING:
             return Stop(f"the likely groups miss y by {miss:.0e}", miss)
-        terms = np.sqrt(problem.mean_squares) * problem.penalty.sizes(x)
+        terms = problem.group_terms(x)
         needed = terms > ROUNDING * largest(terms)
         if (needed == groups).all():
             break

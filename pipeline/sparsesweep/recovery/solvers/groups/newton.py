@@ -40,7 +40,6 @@ class Newton:
             problem.y - problem.Phi @ x if x.any() else problem.y,
             p @ problem.Phi if p.any() else np.zeros(len(x)),
         )
-        self.squares = problem.mean_squares
         self.active = problem.fixed_groups | problem.penalty.on_groups(x != 0)
         self.error, self.before = math.inf, (0 * x, 0 * x, 0.0)
         self.caution = 1.0
@@ -50,7 +49,7 @@ class Newton:
     def measure(self, loss: Loss) -> float:
         """Take the tangents, and return how far the iterate is from them."""
         problem, lam = self.problem, self.lam
-        self.sigma = tuning.REACH * lam / self.squares
+        self.sigma = tuning.REACH * lam / problem.mean_squares
         x_hat, margins = shrink(problem, self.x, self.eta, self.sigma)
         self.next_active, self.held_back, error = _exchange(
             self.x,
@@ -98,13 +97,13 @@ class Newton:
     def solution(self) -> Floats:
         """Return x without the groups that are about to leave, or are mere rounding errors."""
         problem = self.problem
-        terms = np.sqrt(self.squares) * problem.penalty.sizes(self.x)
+        terms = problem.group_terms(self.x)
         kept = self.next_active & (terms > (DUST if problem.tau else ROUNDING) * largest(terms))
         return problem.admissible(np.where(problem.penalty.by_entry(kept), self.x, 0.0))
 
     def has_faint_groups(self) -> bool:
         """Whether some are so small that they may be errors, as where a tie is approached."""
-        terms = np.sqrt(self.squares) * self.problem.penalty.sizes(self.solution())
+        terms = self.problem.group_terms(self.solution())
         return bool(((terms > 0) & (terms < NO_TIE * largest(terms))).any())
 
     def doubt(self) -> float:

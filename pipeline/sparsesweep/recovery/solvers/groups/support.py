@@ -15,7 +15,7 @@ from sparsesweep.recovery.problem import GroupProblem, Solution
 def group_support(problem: GroupProblem, solution: Solution) -> Support:
     """A margin counts if it is far beyond the solver's doubt. Small ones may be exact ties."""
     fixed, slack = problem.fixed_groups, -problem.violations(solution.eta)
-    terms = np.sqrt(problem.mean_squares) * problem.penalty.sizes(solution.x)
+    terms = problem.group_terms(solution.x)
     clear = max(SAFETY * solution.doubt, NO_TIE / SAFETY)
     certain = fixed | (terms > clear * largest(terms))
     possible = certain | (terms > 0) | (slack <= clear + _play(problem, solution, certain))
